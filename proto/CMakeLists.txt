@@ -1,0 +1,23 @@
+set(out ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${out})
+file(GLOB_RECURSE protos CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.proto)
+list(TRANSFORM protos REPLACE "(.*)\\.proto" "${out}/\\1.pb.cc" OUTPUT_VARIABLE sources)
+list(TRANSFORM protos REPLACE "(.*)\\.proto" "${out}/\\1.pb.h" OUTPUT_VARIABLE headers)
+set(stub ${out}/feedline/v1/service.grpc.pb)
+
+add_custom_command(
+  OUTPUT ${sources} ${headers} ${stub}.cc ${stub}.h
+  COMMAND protobuf::protoc -I . -I ${Protobuf_INCLUDE_DIRS} --cpp_out=${out} ${protos}
+  COMMAND protobuf::protoc -I . -I ${Protobuf_INCLUDE_DIRS} --grpc_out=${out}
+          --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin> feedline/v1/service.proto
+  DEPENDS ${protos}
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+
+add_library(feedline_proto STATIC ${sources})
+target_include_directories(feedline_proto SYSTEM PUBLIC ${out})
+target_link_libraries(feedline_proto PUBLIC protobuf::libprotobuf)
+add_library(feedline::proto ALIAS feedline_proto)
+
+add_library(feedline_rpc STATIC ${stub}.cc)
+target_link_libraries(feedline_rpc PUBLIC feedline::proto gRPC::grpc++)
+add_library(feedline::rpc ALIAS feedline_rpc)
