@@ -1,0 +1,147 @@
+#include "core/formats/example.h"
+
+#include <algorithm>
+
+namespace feedline {
+namespace {
+
+using Kind = EncodedFeature::Kind;
+
+enum WireType : uint8_t { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
+
+// Takes a varint off the front of `bytes`.
+inline bool TakeVarint(std::string_view& bytes, uint64_t& value) {
+  value = 0;
+  const size_t limit = std::min<size_t>(bytes.size(), 10);
+  for (size_t i = 0; i < limit; ++i) {
+    const auto byte = static_cast<uint8_t>(bytes[i]);
+    value |= uint64_t{byte & 0x7FU} << (7 * i);
+    if (byte < 0x80) {
+      bytes.remove_prefix(i + 1);
+      return true;
+    }
+  }
+  return false;
+}
+
+// Calls `visit(number, wire type, bytes)` for each field, until it returns false. The bytes of a
+// varint or fixed field are its encoding, so that packed and unpacked values look alike.
+template <typename Visitor>
+bool ForEachField(std::string_view message, Visitor&& visit) {
+  while (!message.empty()) {
+    uint64_t tag = 0;
+    uint64_t size = 0;
+    if (!TakeVarint(message, tag) || tag >> 3 == 0) return false;
+    const auto type = static_cast<WireType>(tag & 7);
+    if (type == kDelimited) {
+      if (!TakeVarint(message, size)) return false;
+    } else if (type == kVarint) {
+      std::string_view rest = message;
+      if (!TakeVarint(rest, size)) return false;
+      size = message.size() - rest.size();
+    } else if (type == kFixed32 || type == kFixed64) {
+      size = type == kFixed32 ? 4 : 8;
+    } else {
+      return false;
+    }
+    if (size > message.size() || !visit(tag >> 3, type, message.substr(0, size))) return false;
+    message.remove_prefix(size);
+  }
+  return true;
+}
+
+// Returns -1 unless `bytes` are whole varints.
+int64_t CountVarints(std::string_view bytes) {
+  int64_t count = 0;
+  int length = 0;
+  bool too_long = false;
+  for (const char byte : bytes) {
+    const bool is_last = (byte & 0x80) == 0;
+    count += is_last ? 1 : 0;
+    length = is_last ? 0 : length + 1;
+    too_long |= length >= 10;
+  }
+  return length == 0 && !too_long ? count : -1;
+}
+
+bool CountValues(EncodedFeature& feature) {
+  return ForEachField(feature.list, [&](uint64_t number, WireType type, std::string_view bytes) {
+    if (number != 1) return true;
+    int64_t count = -1;
+    if (feature.kind == Kind::kBytes) {
+      if (type == kDelimited) count = 1;
+    } else if (feature.kind == Kind::kFloat) {
+      if ((type == kDelimited || type == kFixed32) && bytes.size() % 4 == 0)
+        count = std::ssize(bytes) / 4;
+    } else if (type == kDelimited || type == kVarint) {
+      count = CountVarints(bytes);
+    }
+    feature.count += count;
+    return count >= 0;
+  });
+}
+
+bool ReadFeature(std::string_view message, EncodedFeature& feature) {
+  feature = {};
+  const bool valid =
+      ForEachField(message, [&](uint64_t number, WireType type, std::string_view list) {
+        if (number <= static_cast<uint64_t>(Kind::kInt64))
+          feature = {static_cast<Kind>(number), list};
+        return type == kDelimited || number > static_cast<uint64_t>(Kind::kInt64);
+      });
+  return valid && CountValues(feature);
+}
+
+// Calls `visit(bytes)` for each occurrence of field 1, which must be a message.
+template <typename Visitor>
+bool ForEachFirstField(std::string_view message, Visitor&& visit) {
+  return ForEachField(message, [&](uint64_t number, WireType type, std::string_view bytes) {
+    return number != 1 || (type == kDelimited && visit(bytes));
+  });
+}
+
+}  // namespace
+
+DType EncodedFeature::dtype() const {
+  return kind == Kind::kBytes   ? DType::kString
+         : kind == Kind::kFloat ? DType::kFloat32
+                                : DType::kInt64;
+}
+
+bool FindFeatures(std::string_view example, std::span<const std::string> keys,
+                  std::span<EncodedFeature> features) {
+  std::fill(features.begin(), features.end(), EncodedFeature());
+  // As in any Protobuf map, the last entry for a key wins.
+  const auto read_entry = [&](std::string_view entry) {
+    std::string_view key;
+    std::string_view value;
+    const bool valid =
+        ForEachField(entry, [&](uint64_t number, WireType type, std::string_view bytes) {
+          if (number <= 2) (number == 1 ? key : value) = bytes;
+          return type == kDelimited || number > 2;
+        });
+    const auto wanted = std::find(keys.begin(), keys.end(), key);
+    return valid && (wanted == keys.end() || ReadFeature(value, features[wanted - keys.begin()]));
+  };
+  return ForEachFirstField(
+      example, [&](std::string_view map) { return ForEachFirstField(map, read_entry); });
+}
+
+void DecodeFeature(const EncodedFeature& feature, char* out) {
+  ForEachField(feature.list, [&](uint64_t number, WireType /*type*/, std::string_view bytes) {
+    if (number != 1) return true;
+    if (feature.kind == Kind::kBytes) {
+      *reinterpret_cast<std::string_view*>(out) = bytes;
+      out += sizeof bytes;
+    } else if (feature.kind == Kind::kFloat) {
+      out = std::copy(bytes.begin(), bytes.end(), out);
+    } else {
+      for (uint64_t value = 0; TakeVarint(bytes, value); out += sizeof value) {
+        *reinterpret_cast<int64_t*>(out) = static_cast<int64_t>(value);
+      }
+    }
+    return true;
+  });
+}
+
+}  // namespace feedline

@@ -1,0 +1,34 @@
+// Reads tf.train.Example in place. Hand-written: it is the hottest loop of most pipelines, and
+// Protobuf would allocate every feature, wanted or not.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "core/tensor/dtype.h"
+
+namespace feedline {
+
+// One feature's values, still encoded.
+struct EncodedFeature {
+  // The numbers are the field numbers in tf.train.Feature.
+  enum class Kind : uint8_t { kMissing, kBytes, kFloat, kInt64 };
+
+  // For a kind other than kMissing.
+  DType dtype() const;
+
+  Kind kind = Kind::kMissing;
+  std::string_view list;
+  int64_t count = 0;
+};
+
+// Fills one of `features` for each of `keys`. Returns false if the example is malformed.
+[[nodiscard]] bool FindFeatures(std::string_view example, std::span<const std::string> keys,
+                                std::span<EncodedFeature> features);
+
+// Writes `feature.count` values of `feature.dtype()`. Strings point into the example.
+void DecodeFeature(const EncodedFeature& feature, char* out);
+
+}  // namespace feedline

@@ -1,0 +1,69 @@
+// What every format's reader gives: where records are, not their bytes.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "core/io/content.h"
+
+namespace feedline {
+
+// What surrounds each record's payload in a file.
+struct Framing {
+  int64_t header_bytes = 0;
+  // If set, the payload is followed by four bytes that must equal this function of it.
+  uint32_t (*checksum)(std::string_view payload) = nullptr;
+};
+
+// Consecutive records of one file. Immutable.
+class RecordRun {
+ public:
+  // Keeps one run's index small, and one read short.
+  static constexpr int64_t kMaxRecords = 1 << 16;
+
+  // Records of `stride` bytes, framing included.
+  RecordRun(Extent extent, Framing framing, int64_t first, int64_t stride, int64_t count);
+  // `starts` holds count + 1 int64 offsets.
+  RecordRun(Extent extent, Framing framing, Buffer starts, int64_t count);
+
+  int64_t count() const { return count_; }
+  // If not, the run holds its records' bytes.
+  bool is_mapped() const { return extent_.is_mapped(); }
+
+  int64_t PayloadSize(int64_t record) const {
+    return Start(record + 1) - Start(record) - framing_.header_bytes - footer_bytes();
+  }
+  void Prefetch(int64_t record) const;
+  // Verifies the checksum on the copy.
+  Status CopyPayload(int64_t record, char* out) const;
+  std::string Place(int64_t record) const { return extent_.Place(Start(record)); }
+
+  // A run of that record alone, with its own copy of the bytes.
+  StatusOr<RecordRun> CopyOut(int64_t record, Allocator& allocator) const;
+
+ private:
+  int64_t footer_bytes() const { return framing_.checksum != nullptr ? 4 : 0; }
+  int64_t Start(int64_t record) const {
+    return starts_ ? reinterpret_cast<const int64_t*>(starts_.get())[record]
+                   : first_ + record * stride_;
+  }
+
+  Extent extent_;
+  Framing framing_;
+  Buffer starts_;
+  int64_t first_ = 0;
+  int64_t stride_ = 0;
+  int64_t count_;
+};
+
+// One pass over one file. Used by one thread at a time. Calls may block.
+class RecordReader {
+ public:
+  virtual ~RecordReader() = default;
+  // A run of no records is the end. Records that come before damage are returned before it.
+  virtual StatusOr<RecordRun> ReadRun() = 0;
+};
+
+}  // namespace feedline

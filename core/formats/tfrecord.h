@@ -1,0 +1,16 @@
+// TFRecord: each record is a uint64 length, its checksum, the payload, and the payload's checksum.
+#pragma once
+
+#include <memory>
+
+#include "core/formats/record_run.h"
+
+namespace feedline {
+
+// The CRC32C of `bytes`, masked as TFRecord stores it.
+uint32_t MaskedCrc32c(std::string_view bytes);
+
+// `allocator` must outlive the reader.
+std::unique_ptr<RecordReader> ReadTFRecords(std::unique_ptr<Content> content, Allocator& allocator);
+
+}  // namespace feedline

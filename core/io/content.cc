@@ -1,0 +1,86 @@
+#include "core/io/content.h"
+
+#include <algorithm>
+
+#include "core/base/arithmetic.h"
+#include "core/io/inflater.h"
+
+namespace feedline {
+namespace {
+
+class MappedContent final : public Content {
+ public:
+  explicit MappedContent(Extent whole) : whole_(std::move(whole)) {}
+  StatusOr<Extent> Fetch(int64_t /*offset*/, int64_t /*count*/) override { return whole_; }
+
+ private:
+  const Extent whole_;
+};
+
+class CompressedContent final : public Content {
+ public:
+  CompressedContent(File file, Compression compression, Allocator& allocator)
+      : window_{.path = std::make_shared<std::string>(file.path)},
+        inflater_(std::move(file), compression == Compression::kGzip),
+        allocator_(allocator) {}
+
+  StatusOr<Extent> Fetch(int64_t offset, int64_t count) override {
+    const int64_t wanted_end = SaturatingAdd(offset, count);
+    while (window_.end < wanted_end && !inflater_.done()) FL_RETURN_IF_ERROR(Slide(offset));
+    // What came before the damage is handed out first.
+    if (window_.end < wanted_end) FL_RETURN_IF_ERROR(inflater_.status());
+    return window_;
+  }
+
+ private:
+  static constexpr int64_t kChunkBytes = 1 << 20;
+
+  // Makes a new window from `offset`. It grows by doubling, so that a record's declared length
+  // takes no memory until its bytes have really come.
+  Status Slide(int64_t offset) {
+    const int64_t begin = std::min(offset, window_.end);
+    const int64_t kept = window_.end - begin;
+    const int64_t more = std::max(kChunkBytes, kept);
+    FL_ASSIGN_OR_RETURN(Buffer bytes, allocator_.Allocate(kept + more));
+    FL_RETURN_IF_ERROR(window_.Copy(begin, kept, bytes.get()));
+    window_.begin = begin;
+    window_.end += inflater_.Read(bytes.get() + kept, more);
+    window_.decompressed = std::move(bytes);
+    return OkStatus();
+  }
+
+  Extent window_;
+  Inflater inflater_;
+  Allocator& allocator_;
+};
+
+}  // namespace
+
+Status Extent::Copy(int64_t offset, int64_t count, char* out) const {
+  if (!is_mapped()) {
+    std::copy_n(decompressed.get() + (offset - begin), count, out);
+  } else if (!mapping->Copy(offset, count, out)) {
+    return DataLoss(
+        "{}: the file shrank, changed or became unreadable while it was being read. Replace files "
+        "by renaming, not in place",
+        Place(offset));
+  }
+  return OkStatus();
+}
+
+std::string Extent::Place(int64_t offset) const {
+  return fmt::format("{}, byte {}{}", *path, offset, is_mapped() ? "" : " after decompression");
+}
+
+StatusOr<std::unique_ptr<Content>> Content::Open(File file, Compression compression,
+                                                 Allocator& allocator) {
+  if (compression != Compression::kNone) {
+    return std::make_unique<CompressedContent>(std::move(file), compression, allocator);
+  }
+  FL_ASSIGN_OR_RETURN(auto mapping, MappedFile::Map(file));
+  return std::make_unique<MappedContent>(Extent{.path = std::make_shared<std::string>(file.path),
+                                                .mapping = std::move(mapping),
+                                                .end = file.size});
+}
+
+}  // namespace feedline

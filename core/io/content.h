@@ -1,0 +1,45 @@
+// A file's content, plain or compressed, behind one interface, so each format is written once.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "core/io/file.h"
+#include "core/io/mapped_file.h"
+#include "core/tensor/buffer.h"
+
+namespace feedline {
+
+// The numbers are those of the Compression proto.
+enum class Compression : uint8_t { kNone, kGzip, kZlib };
+
+// The bytes [begin, end) of a file's content: mapped, or decompressed into memory. Immutable.
+struct Extent {
+  bool is_mapped() const { return mapping != nullptr; }
+  Status Copy(int64_t offset, int64_t count, char* out) const;
+  // Such as "train.tfrecord, byte 4096".
+  std::string Place(int64_t offset) const;
+
+  std::shared_ptr<const std::string> path;
+  std::shared_ptr<const MappedFile> mapping;
+  Buffer decompressed;
+  int64_t begin = 0;
+  int64_t end = 0;
+};
+
+// Used by one thread at a time. Calls may block.
+class Content {
+ public:
+  // `allocator` must outlive the result.
+  static StatusOr<std::unique_ptr<Content>> Open(File file, Compression compression,
+                                                 Allocator& allocator);
+
+  virtual ~Content() = default;
+
+  // An extent that holds [offset, offset + count), or else reaches the end of the content.
+  // `offset` never goes back.
+  virtual StatusOr<Extent> Fetch(int64_t offset, int64_t count) = 0;
+};
+
+}  // namespace feedline

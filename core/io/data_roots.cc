@@ -1,0 +1,131 @@
+#include "core/io/data_roots.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <filesystem>
+
+namespace feedline {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool IsUnder(const std::string& path, const std::string& root) {
+  return path.starts_with(root) &&
+         (root == "/" || path.size() == root.size() || path[root.size()] == '/');
+}
+
+// Names the very file behind a descriptor, whatever has happened to its path since.
+std::string ProcPath(const Descriptor& descriptor) {
+  return fmt::format("/proc/self/fd/{}", descriptor.get());
+}
+
+// Resolves the links in as much of an absolute path as can be reached.
+std::string ResolveReachable(const std::string& path) {
+  fs::path reached = "/";
+  fs::path rest;
+  for (const fs::path& name : fs::path(path).relative_path()) {
+    std::error_code error;
+    fs::path next = rest.empty() ? fs::canonical(reached / name, error) : fs::path();
+    if (next.empty()) {
+      rest /= name;
+    } else {
+      reached = std::move(next);
+    }
+  }
+  return rest.empty() ? reached : (reached / rest).lexically_normal();
+}
+
+}  // namespace
+
+StatusOr<DataRoots> DataRoots::Create(const std::vector<std::string>& directories) {
+  DataRoots roots;
+  for (const std::string& directory : directories) {
+    std::error_code error;
+    const fs::path resolved = fs::canonical(directory, error);
+    if (error || !fs::is_directory(resolved, error)) {
+      return InvalidArgument("the data root \"{}\" is not a directory{}", directory,
+                             error ? ": " + error.message() : "");
+    }
+    roots.directories_.push_back(resolved);
+  }
+  return roots;
+}
+
+std::string DataRoots::Absolute(const std::string& path) const {
+  return path.starts_with('/') || directories_.empty() ? path : directories_[0] + "/" + path;
+}
+
+Status DataRoots::CheckResolved(const std::string& resolved, const std::string& path) const {
+  for (const std::string& root : directories_) {
+    if (IsUnder(resolved, root)) return OkStatus();
+  }
+  return Error(StatusCode::kPermissionDenied,
+               "{}: {}. Start the daemon with a --data-root that holds the file", path,
+               directories_.empty() ? "the daemon has no data root"
+                                    : "the path leads outside the data roots");
+}
+
+Status DataRoots::CheckInside(const std::string& path) const {
+  if (path.find('\0') != std::string::npos)
+    return InvalidArgument("{}: the path has a NUL byte", path);
+  return CheckResolved(ResolveReachable(Absolute(path)), path);
+}
+
+StatusOr<Descriptor> DataRoots::Resolve(const std::string& path) const {
+  // First, so that errors say nothing of what exists outside.
+  FL_RETURN_IF_ERROR(CheckInside(path));
+  Descriptor handle(open(Absolute(path).c_str(), O_PATH | O_CLOEXEC));
+  if (handle.get() < 0) return SystemError(errno, path);
+  // Again on the handle, since a link may have been swapped in between.
+  std::error_code error;
+  const std::string resolved = fs::read_symlink(ProcPath(handle), error);
+  if (error)
+    return Error(StatusCode::kFailedPrecondition, "{}: the daemon needs /proc mounted", path);
+  FL_RETURN_IF_ERROR(CheckResolved(resolved, path));
+  return handle;
+}
+
+StatusOr<File> DataRoots::Open(const std::string& path) const {
+  FL_ASSIGN_OR_RETURN(const Descriptor handle, Resolve(path));
+  struct stat info = {};
+  if (fstat(handle.get(), &info) != 0) return SystemError(errno, path);
+  if (S_ISDIR(info.st_mode)) {
+    return InvalidArgument("{0}: this is a directory. Name its files with a glob, such as {0}/*",
+                           path);
+  }
+  if (!S_ISREG(info.st_mode)) return InvalidArgument("{}: this is not a regular file", path);
+  Descriptor descriptor(open(ProcPath(handle).c_str(), O_RDONLY | O_CLOEXEC));
+  if (descriptor.get() < 0) return SystemError(errno, path);
+  const int64_t changed = info.st_ctim.tv_sec * 1'000'000'000 + info.st_ctim.tv_nsec;
+  return File{
+      std::move(descriptor), path, info.st_size, {info.st_dev, info.st_ino, info.st_size, changed}};
+}
+
+StatusOr<std::vector<std::string>> DataRoots::List(const std::string& directory) const {
+  FL_ASSIGN_OR_RETURN(const Descriptor handle, Resolve(directory));
+  std::vector<std::string> names;
+  std::error_code error;
+  for (fs::directory_iterator entry(ProcPath(handle), error);
+       !error && entry != fs::directory_iterator(); entry.increment(error)) {
+    names.push_back(entry->path().filename());
+  }
+  if (error) return SystemError(error.value(), directory);
+  return names;
+}
+
+std::string DataRoots::RootRelative(const std::string& path) const {
+  const fs::path absolute = fs::path(Absolute(path)).lexically_normal();
+  // The file's own name is kept even if it is a link; the root may be reached through one.
+  const fs::path resolved =
+      fs::path(ResolveReachable(absolute.parent_path())) / absolute.filename();
+  for (const fs::path& candidate : {absolute, resolved}) {
+    for (const std::string& root : directories_) {
+      if (IsUnder(candidate, root)) return candidate.lexically_relative(root);
+    }
+  }
+  return absolute;
+}
+
+}  // namespace feedline

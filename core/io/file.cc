@@ -1,0 +1,49 @@
+#include "core/io/file.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+
+namespace feedline {
+
+Status SystemError(int error_number, const std::string& path) {
+  const auto error = [&](StatusCode code, std::string_view advice) {
+    return Error(code, "{}: {}{}", path, std::generic_category().message(error_number), advice);
+  };
+  switch (error_number) {
+    case ENOENT:
+    case ENOTDIR:
+      return error(StatusCode::kNotFound, ". Relative paths start at the daemon's first data root");
+    case EACCES:
+    case EPERM:
+      return error(StatusCode::kPermissionDenied, ". Let the daemon's user read it");
+    case ELOOP:
+    case ENAMETOOLONG:
+      return error(StatusCode::kInvalidArgument, "");
+    case EMFILE:
+    case ENFILE:
+    case ENOMEM:
+      return error(StatusCode::kResourceExhausted,
+                   ". Raise the daemon's limits on files and mappings");
+    default:
+      return error(StatusCode::kDataLoss, "");
+  }
+}
+
+Descriptor::~Descriptor() {
+  if (fd_ >= 0) close(fd_);
+}
+
+StatusOr<int64_t> File::ReadAt(int64_t offset, int64_t count, char* out) const {
+  int64_t done = 0;
+  while (done < count) {
+    const ssize_t got = pread(descriptor.get(), out + done, count - done, offset + done);
+    if (got == 0) break;
+    if (got < 0 && errno != EINTR) return SystemError(errno, path);
+    if (got > 0) done += got;
+  }
+  return done;
+}
+
+}  // namespace feedline

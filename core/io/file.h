@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <tuple>
+#include <utility>
+
+#include "core/base/status.h"
+
+namespace feedline {
+
+// The status for a failed system call on `path`.
+Status SystemError(int error_number, const std::string& path);
+
+// Owns a file descriptor.
+class Descriptor {
+ public:
+  explicit Descriptor(int fd) : fd_(fd) {}
+  Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~Descriptor();
+
+  int get() const { return fd_; }
+
+ private:
+  int fd_;
+};
+
+// An open regular file. Only DataRoots makes them.
+struct File {
+  // Device, inode, size and change time: equal only while the content is.
+  using Identity = std::tuple<uint64_t, uint64_t, int64_t, int64_t>;
+
+  // May block. Returns fewer than `count` bytes only at the end of the file.
+  StatusOr<int64_t> ReadAt(int64_t offset, int64_t count, char* out) const;
+
+  Descriptor descriptor;
+  // As the spec or its glob gave it.
+  std::string path;
+  int64_t size;
+  Identity identity;
+};
+
+}  // namespace feedline

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/io/data_roots.h"
+
+namespace feedline {
+
+// Hashes each file's root-relative path, its size, and its first, middle and last 4 KiB. Times
+// play no part, so copies agree. A file that can't be read counts by its path alone.
+uint64_t FingerprintFiles(const DataRoots& roots, const std::vector<std::string>& paths);
+
+}  // namespace feedline

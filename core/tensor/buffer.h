@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "core/base/status.h"
+
+namespace feedline {
+
+// Bytes, and shared ownership of whatever keeps them valid.
+using Buffer = std::shared_ptr<char>;
+
+// Where tensors get their memory. Thread-safe.
+class Allocator {
+ public:
+  static constexpr size_t kAlignment = 64;
+
+  virtual ~Allocator() = default;
+  // The bytes are aligned and not initialized. The buffer may outlive the allocator.
+  virtual StatusOr<Buffer> Allocate(int64_t size) = 0;
+};
+
+Allocator& Heap();
+
+// The same bytes, which also keep `other` alive.
+Buffer KeepingAlive(Buffer buffer, std::shared_ptr<const void> other);
+
+}  // namespace feedline

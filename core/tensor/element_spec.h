@@ -1,0 +1,83 @@
+// What is known of a pipeline's elements before any data is read.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "core/tensor/dtype.h"
+#include "core/tensor/shape.h"
+
+namespace feedline {
+
+// The numbers are those of the TensorClass proto.
+enum class TensorClass : uint8_t { kDense, kSparse, kRagged };
+
+// "Tensor", "SparseTensor" or "RaggedTensor".
+std::string_view NameOf(TensorClass tensor_class);
+
+// A leaf's value is one or more dense parts.
+//   dense:   the tensor
+//   sparse:  indices [entries, rank], values [entries], dense shape [rank]
+//   ragged:  `ragged_rank` vectors of row splits, outermost first, then the flat values
+struct LeafSpec {
+  static LeafSpec Dense(DType dtype, PartialShape shape) {
+    return {.dtype = dtype, .shape = std::move(shape)};
+  }
+
+  bool is_dense() const { return tensor_class == TensorClass::kDense; }
+  int parts() const { return tensor_class == TensorClass::kSparse ? 3 : ragged_rank + 1; }
+  int values_part() const { return tensor_class == TensorClass::kSparse ? 1 : ragged_rank; }
+  DType part_dtype(int part) const { return part == values_part() ? dtype : index_dtype; }
+  PartialShape values_shape() const;
+
+  // Such as "uint8 [256, 784]" or "sparse int64 [?]".
+  std::string ToString() const;
+  bool operator==(const LeafSpec&) const = default;
+
+  TensorClass tensor_class = TensorClass::kDense;
+  DType dtype = DType::kInt64;
+  PartialShape shape;
+  int ragged_rank = 0;
+  // Of row splits. Sparse indices are always int64.
+  DType index_dtype = DType::kInt64;
+};
+
+// How leaves nest. They are numbered depth first.
+struct Structure {
+  // The numbers are those of the Structure proto.
+  enum class Kind : uint8_t { kLeaf, kTuple, kNamedTuple, kDict };
+
+  // A single leaf alone, or else a tuple.
+  static Structure Flat(size_t leaves);
+  static Structure Tuple(size_t leaves);
+
+  size_t CountLeaves() const;
+  size_t Depth() const;
+  // With each leaf replaced by the structure of the same number.
+  Structure Grafted(const std::vector<Structure>& subtrees) const;
+  // How to reach each leaf, such as `[0]["image"]`.
+  std::vector<std::string> LeafPaths() const;
+  // Python's notation, with `leaf_text(number)` at each leaf.
+  std::string ToString(const std::function<std::string(size_t)>& leaf_text) const;
+  bool operator==(const Structure&) const = default;
+
+  Kind kind = Kind::kLeaf;
+  std::vector<Structure> items;
+  std::vector<std::string> keys;
+  std::string type_name;
+};
+
+struct ElementSpec {
+  static ElementSpec Single(LeafSpec leaf) { return {.leaves = {std::move(leaf)}}; }
+
+  // For messages: `component [0]["image"]`, or "the element" if that is a single leaf.
+  std::string NameLeaf(size_t leaf) const;
+  std::string ToString() const;
+
+  Structure structure;
+  std::vector<LeafSpec> leaves;
+};
+
+}  // namespace feedline

@@ -1,0 +1,31 @@
+#include "core/tensor/indices.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace feedline {
+
+void IndexBuilder::EndRow(Shape shape) {
+  shapes_.push_back(std::move(shape));
+  row_start_ = std::ssize(values_);
+}
+
+StatusOr<Column> IndexBuilder::Finish(DType dtype, Allocator& allocator) {
+  FL_ASSIGN_OR_RETURN(Column column,
+                      Column::Allocate(dtype, Layout(std::move(shapes_)), allocator));
+  if (dtype == DType::kInt64) {
+    std::copy(values_.begin(), values_.end(), column.data<int64_t>());
+    return column;
+  }
+  auto* out = column.data<int32_t>();
+  for (const int64_t value : values_) {
+    if (!std::in_range<int32_t>(value)) {
+      return InvalidArgument("the row split {} is too large for int32; use int64 row splits",
+                             value);
+    }
+    *out++ = static_cast<int32_t>(value);
+  }
+  return column;
+}
+
+}  // namespace feedline

@@ -1,0 +1,20 @@
+// Tensors in the form in which they leave the daemon.
+#pragma once
+
+#include <cstdint>
+
+#include "core/tensor/column.h"
+
+namespace feedline {
+
+struct PackedTensor {
+  Shape shape;
+  // Numbers as they lie in the column. Strings are an int64 end offset for each, then their text.
+  Buffer bytes;
+  int64_t size = 0;
+};
+
+// Copies only strings.
+StatusOr<PackedTensor> Pack(const Column& column, int64_t row, Allocator& allocator);
+
+}  // namespace feedline
