@@ -1,0 +1,39 @@
+#include "core/kernels/kernel.h"
+#include "core/tensor/spec_proto.h"
+#include "feedline/v1/function.pb.h"
+
+namespace feedline {
+namespace {
+
+StatusOr<Columns> Cast(const Column& input, DType dtype, Allocator& memory) {
+  if (input.dtype() == dtype) return Columns{input};
+  FL_ASSIGN_OR_RETURN(const Column output, Column::Allocate(dtype, input.layout(), memory));
+  VisitDType(input.dtype(), [&]<typename From>(From) {
+    VisitDType(dtype, [&]<typename To>(To) {
+      To* out = output.data<To>();
+      for (const From value : input.all_values<From>()) *out++ = Convert<To>(value);
+    });
+  });
+  return Columns{output};
+}
+
+StatusOr<Kernel> Build(const v1::Cast& spec, KernelContext& context) {
+  FL_RETURN_IF_ERROR(context.ExpectOperands(1));
+  const Operand& input = context.operands[0];
+  FL_ASSIGN_OR_RETURN(const DType dtype, FromProto(spec.dtype()));
+  if ((input.dtype == DType::kString) != (dtype == DType::kString)) {
+    return InvalidArgument("{} can't be cast to {}; decode_raw reads a string's bytes as numbers",
+                           NameOf(input.dtype), NameOf(dtype));
+  }
+  return Kernel{
+      .results = DenseResult(dtype, input.shape),
+      .run = [dtype](const Call& call) { return Cast(call.inputs[0], dtype, call.memory); },
+      .row_wise = true,
+      .takes_any_layout = true,
+      .composites = Kernel::Composites::kRaggedAndSparse};
+}
+
+const bool kRegistered = Kernels::Add(Build);
+
+}  // namespace
+}  // namespace feedline

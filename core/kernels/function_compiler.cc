@@ -1,0 +1,285 @@
+// Function::Compile: resolves names, infers types and shapes, and drops the steps nothing needs.
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <set>
+
+#include "core/kernels/function.h"
+#include "core/kernels/kernel.h"
+#include "core/tensor/literal.h"
+#include "core/tensor/spec_proto.h"
+#include "feedline/v1/function.pb.h"
+
+namespace feedline {
+namespace {
+
+constexpr int kMaxSteps = 100'000;
+
+struct Value {
+  LeafSpec spec;
+  std::vector<int> slots;
+  bool batched = false;
+  // It or something that it came from mixes the items of a batch.
+  bool mixes_items = false;
+  // A constant that names no dtype. It is read anew for each use, and has no slots.
+  const v1::Tensor* untyped = nullptr;
+};
+
+Kernel ConstantKernel(const Column& value) {
+  return {.results = DenseResult(value.dtype(), PartialShape(value.shape(0))),
+          .run = [value](const Call&) { return Columns{value}; }};
+}
+
+StatusOr<Kernel> BuildKernel(const google::protobuf::Message& spec,
+                             const std::vector<Value>& operands) {
+  KernelContext context;
+  for (const Value& operand : operands) {
+    context.operands.push_back({operand.spec.dtype, operand.spec.values_shape(), operand.batched});
+  }
+  return Kernels::Build(spec, context);
+}
+
+// Which operand, if any, is a composite whose values the kernel runs on.
+StatusOr<const Value*> FindComposite(const Kernel& kernel, const std::vector<Value>& operands) {
+  const auto composite = std::find_if(operands.begin(), operands.end(),
+                                      [](const Value& value) { return !value.spec.is_dense(); });
+  if (composite == operands.end()) return nullptr;
+  const auto needed = composite->spec.tensor_class == TensorClass::kRagged
+                          ? Kernel::Composites::kRagged
+                          : Kernel::Composites::kRaggedAndSparse;
+  if (kernel.composites < needed)
+    return InvalidArgument("it can't take a {}", NameOf(composite->spec.tensor_class));
+  for (const Value& other : operands) {
+    if (&other != &*composite && !(other.spec.is_dense() && other.spec.shape.is_scalar())) {
+      return InvalidArgument("a {} can be combined only with a scalar, not with {}",
+                             NameOf(composite->spec.tensor_class), other.spec.ToString());
+    }
+  }
+  return &*composite;
+}
+
+}  // namespace
+
+class FunctionCompiler {
+ public:
+  StatusOr<Function> Compile(const v1::Function& spec, const ElementSpec& input) {
+    if (spec.steps().size() > kMaxSteps) {
+      return InvalidArgument("the function has {} steps; the most is {}", spec.steps().size(),
+                             kMaxSteps);
+    }
+    FL_RETURN_IF_ERROR(AddParameters(spec, input));
+    for (const v1::Step& step : spec.steps()) {
+      const Chosen kernel = ChosenIn(step, "kernel");
+      if (kernel.message == nullptr) {
+        return InvalidArgument("step \"{}\" has no kernel, or one that this daemon is too old for",
+                               step.name());
+      }
+      label_ = fmt::format("step \"{}\" ({})", step.name(), kernel.field_name);
+      FL_RETURN_IF_ERROR(At(label_, AddStep(step, *kernel.message)));
+    }
+    FL_RETURN_IF_ERROR(AddOutputs(spec));
+    Prune();
+    return std::move(function_);
+  }
+
+ private:
+  Status AddParameters(const v1::Function& spec, const ElementSpec& input) {
+    if (spec.parameters().size() != std::ssize(input.leaves)) {
+      return InvalidArgument(
+          "the function has {} parameters, but needs one for each of the {} leaves of {}",
+          spec.parameters().size(), input.leaves.size(), input.ToString());
+    }
+    for (int i = 0; i < spec.parameters().size(); ++i) {
+      const LeafSpec& leaf = input.leaves[i];
+      FL_RETURN_IF_ERROR(CheckName(spec.parameters(i)));
+      FL_RETURN_IF_ERROR(
+          Define(spec.parameters(i), {leaf, NewSlots(leaf.parts()), !leaf.shape.is_scalar()}));
+    }
+    return OkStatus();
+  }
+
+  Status AddStep(const v1::Step& step, const google::protobuf::Message& kernel_spec) {
+    FL_RETURN_IF_ERROR(CheckName(step.name()));
+    if (step.has_constant()) {
+      if (!step.inputs().empty()) return InvalidArgument("a constant takes no inputs");
+      if (step.constant().dtype() == v1::DTYPE_UNSPECIFIED) {
+        FL_RETURN_IF_ERROR(ReadLiteral(step.constant()).status());
+        return Define(step.name(), {.untyped = &step.constant()});
+      }
+      FL_ASSIGN_OR_RETURN(Value constant, AddConstant(step.constant(), std::nullopt));
+      return Define(step.name(), std::move(constant));
+    }
+    FL_ASSIGN_OR_RETURN(const std::vector<Value> operands, Operands(step));
+    FL_ASSIGN_OR_RETURN(Kernel kernel, BuildKernel(kernel_spec, operands));
+    const std::vector<Kernel::Result> results = kernel.results;
+    FL_ASSIGN_OR_RETURN(std::vector<Value> values, AddInstruction(std::move(kernel), operands));
+    for (size_t i = 0; i < values.size(); ++i) {
+      const std::string& key = results[i].key;
+      FL_RETURN_IF_ERROR(
+          Define(key.empty() ? step.name() : step.name() + ":" + key, std::move(values[i])));
+    }
+    return OkStatus();
+  }
+
+  // An untyped constant takes the type of the operand beside it. As in NumPy, one written as a
+  // float turns integers into floats.
+  StatusOr<std::vector<Value>> Operands(const v1::Step& step) {
+    std::vector<Value> operands;
+    bool has_untyped_float = false;
+    for (const std::string& name : step.inputs()) {
+      FL_ASSIGN_OR_RETURN(const Value operand, Find(name));
+      has_untyped_float =
+          has_untyped_float || (operand.untyped != nullptr && !operand.untyped->floats().empty());
+      operands.push_back(operand);
+    }
+    std::optional<DType> dtype;
+    if (has_untyped_float) dtype = DType::kFloat32;
+    for (Value& operand : operands) {
+      if (operand.untyped != nullptr) continue;
+      if (has_untyped_float && IsInteger(operand.spec.dtype)) {
+        v1::Cast cast;
+        cast.set_dtype(ToProto(FloatFor(operand.spec.dtype)));
+        FL_ASSIGN_OR_RETURN(Kernel kernel, BuildKernel(cast, {operand}));
+        FL_ASSIGN_OR_RETURN(const std::vector<Value> values,
+                            AddInstruction(std::move(kernel), {operand}));
+        operand = values[0];
+      }
+      dtype = operand.spec.dtype;
+    }
+    for (Value& operand : operands) {
+      if (operand.untyped == nullptr) continue;
+      FL_ASSIGN_OR_RETURN(operand, AddConstant(*operand.untyped, dtype));
+    }
+    return operands;
+  }
+
+  StatusOr<Value> AddConstant(const v1::Tensor& tensor, std::optional<DType> if_untyped) {
+    const auto key = std::pair(&tensor, if_untyped);
+    if (!constants_.contains(key)) {
+      FL_ASSIGN_OR_RETURN(const Column column, ReadLiteral(tensor, if_untyped));
+      FL_ASSIGN_OR_RETURN(const std::vector<Value> values,
+                          AddInstruction(ConstantKernel(column), {}));
+      constants_[key] = values[0];
+    }
+    return constants_[key];
+  }
+
+  StatusOr<std::vector<Value>> AddInstruction(Kernel kernel, const std::vector<Value>& operands) {
+    FL_ASSIGN_OR_RETURN(const Value* const composite, FindComposite(kernel, operands));
+    Function::Instruction instruction = {.label = label_,
+                                         .salt = kernel.random ? random_steps_++ : 0};
+    bool batched = false;
+    bool mixes_items = kernel.random;
+    for (const Value& operand : operands) {
+      instruction.inputs.push_back(operand.slots[operand.spec.values_part()]);
+      batched = batched || operand.batched;
+      mixes_items = mixes_items || operand.mixes_items || (operand.batched && !kernel.row_wise);
+    }
+    std::vector<Value> values;
+    for (const Kernel::Result& result : kernel.results) {
+      if (result.spec.shape.has_rank() && result.spec.shape.rank() > kMaxRank) {
+        return InvalidArgument("the result has more than {} axes", kMaxRank);
+      }
+      Value& value = values.emplace_back(
+          Value{result.spec, NewSlots(result.spec.parts()), batched, mixes_items});
+      instruction.outputs.insert(instruction.outputs.end(), value.slots.begin(), value.slots.end());
+      if (composite == nullptr) continue;
+      value.spec = composite->spec;
+      value.spec.dtype = result.spec.dtype;
+      value.slots = composite->slots;
+      value.slots[value.spec.values_part()] = instruction.outputs.back();
+    }
+    instruction.kernel = std::make_shared<Kernel>(std::move(kernel));
+    function_.instructions_.push_back(std::move(instruction));
+    return values;
+  }
+
+  Status AddOutputs(const v1::Function& spec) {
+    ElementSpec& output = function_.output_;
+    output.structure = Structure::Flat(spec.outputs().size());
+    if (spec.has_structure()) {
+      FL_ASSIGN_OR_RETURN(output.structure, FromProto(spec.structure(), spec.outputs().size()));
+    } else if (spec.outputs().empty()) {
+      return InvalidArgument("the function has no outputs");
+    }
+    for (const std::string& name : spec.outputs()) {
+      StatusOr<Value> value = Find(name);
+      if (value.ok() && value->untyped != nullptr)
+        value = AddConstant(*value->untyped, std::nullopt);
+      if (!value.ok()) return At("outputs", value.status());
+      output.leaves.push_back(value->spec);
+      function_.output_slots_.insert(function_.output_slots_.end(), value->slots.begin(),
+                                     value->slots.end());
+      function_.row_wise_ = function_.row_wise_ && value->batched && !value->mixes_items;
+    }
+    return OkStatus();
+  }
+
+  // Going backwards, the first reader of a slot is its last.
+  void Prune() {
+    std::vector<bool> needed(function_.slots_);
+    for (const int slot : function_.output_slots_) needed[slot] = true;
+    std::vector<Function::Instruction> kept;
+    for (auto& instructions = function_.instructions_; !instructions.empty();
+         instructions.pop_back()) {
+      Function::Instruction& instruction = instructions.back();
+      if (std::none_of(instruction.outputs.begin(), instruction.outputs.end(),
+                       [&](int slot) { return needed[slot]; })) {
+        continue;
+      }
+      for (const int slot : instruction.inputs) {
+        if (!needed[slot]) instruction.dying.push_back(slot);
+        needed[slot] = true;
+      }
+      function_.random_ = function_.random_ || instruction.kernel->random;
+      function_.needs_stream_seed_ =
+          function_.needs_stream_seed_ || instruction.kernel->needs_stream_seed;
+      kept.push_back(std::move(instruction));
+    }
+    function_.instructions_.assign(std::make_move_iterator(kept.rbegin()),
+                                   std::make_move_iterator(kept.rend()));
+  }
+
+  std::vector<int> NewSlots(int count) {
+    std::vector<int> slots(count);
+    for (int& slot : slots) slot = function_.slots_++;
+    return slots;
+  }
+
+  Status CheckName(const std::string& name) {
+    if (name.empty() || name.find(':') != std::string::npos) {
+      return InvalidArgument("every parameter and step needs a name, with no colon in it");
+    }
+    if (!names_.insert(name).second) return InvalidArgument("the name \"{}\" is used twice", name);
+    return OkStatus();
+  }
+
+  Status Define(const std::string& name, Value value) {
+    if (!values_.emplace(name, std::move(value)).second)
+      return InvalidArgument("there are two results \"{}\"", name);
+    return OkStatus();
+  }
+
+  StatusOr<Value> Find(const std::string& name) const {
+    if (const auto found = values_.find(name); found != values_.end()) return found->second;
+    const auto keyed = values_.lower_bound(name + ":");
+    if (keyed != values_.end() && keyed->first.starts_with(name + ":")) {
+      return InvalidArgument("\"{}\" has keyed results; name one, such as \"{}\"", name,
+                             keyed->first);
+    }
+    return InvalidArgument("\"{}\" is neither a parameter nor the result of an earlier step", name);
+  }
+
+  Function function_;
+  std::set<std::string> names_;
+  std::map<std::string, Value> values_;
+  std::map<std::pair<const v1::Tensor*, std::optional<DType>>, Value> constants_;
+  std::string label_;
+  uint64_t random_steps_ = 0;
+};
+
+StatusOr<Function> Function::Compile(const v1::Function& spec, const ElementSpec& input) {
+  return FunctionCompiler().Compile(spec, input);
+}
+
+}  // namespace feedline

@@ -1,0 +1,227 @@
+#include "core/ops/file_source.h"
+
+#include <algorithm>
+
+#include "core/base/clock.h"
+#include "core/base/endian.h"
+#include "core/io/glob.h"
+
+namespace feedline {
+namespace {
+
+// A row is a Ref to one of these, with the record's number in the run.
+class RunHolder final : public Holder {
+ public:
+  RunHolder(RecordRun run, int64_t nanos_per_record)
+      : Holder(!run.is_mapped() && run.count() > 1),
+        run(std::move(run)),
+        nanos_per_record(nanos_per_record) {}
+
+  static const RunHolder& Of(const Ref& ref) { return static_cast<const RunHolder&>(*ref.holder); }
+
+  StatusOr<Ref> CopyOut(int64_t index, MemoryBudget& memory) const override {
+    FL_ASSIGN_OR_RETURN(RecordRun own, run.CopyOut(index, memory));
+    return Ref{std::make_shared<RunHolder>(std::move(own), nanos_per_record), 0};
+  }
+
+  const RecordRun run;
+  // What decompressing cost.
+  const int64_t nanos_per_record;
+};
+
+using RunPtr = std::shared_ptr<const RunHolder>;
+using ReaderSlot = std::unique_ptr<RecordReader>;
+
+// The runs of the mapped files that have been read to the end, by file number. They are the record
+// index: later passes need no scan, and no trip to the blocking pool.
+using Indexes = std::map<int64_t, std::vector<RunPtr>>;
+
+class FileSource final : public SourceNode {
+ public:
+  FileSource(const OpContext& context, FileFormat format)
+      : SourceNode(context.Header({ElementSpec::Single(format.record), format.cardinality})),
+        roots_(context.roots),
+        paths_(context.dependencies.files),
+        format_(std::move(format)) {}
+
+  const std::vector<std::string>& paths() const { return paths_; }
+
+  std::unique_ptr<Iterator> Open(OrderContext& context, uint64_t pass) const override;
+
+  std::string Locate(RowsView row, std::optional<int64_t> /*item*/) const override {
+    return RunHolder::Of(row[0]).run.Place(row[0].index);
+  }
+
+  // May block. Opens the file if `reader` is empty. Returns null at its end.
+  StatusOr<RunPtr> ReadRun(int64_t file, ReaderSlot& reader, Allocator& memory) const {
+    const int64_t start = MonotonicNanos();
+    if (reader == nullptr) {
+      FL_ASSIGN_OR_RETURN(File opened, roots_->Open(paths_[file]));
+      FL_ASSIGN_OR_RETURN(reader, format_.open(std::move(opened), file, memory));
+    }
+    FL_ASSIGN_OR_RETURN(RecordRun run, reader->ReadRun());
+    if (run.count() == 0) return nullptr;
+    const int64_t nanos_per_record = run.is_mapped() ? 0 : (MonotonicNanos() - start) / run.count();
+    return std::make_shared<RunHolder>(std::move(run), nanos_per_record);
+  }
+
+ private:
+  StatusOr<Columns> Compute(RowsView rows, Share /*share*/, Work& work) const override {
+    const DType dtype = format_.record.dtype;
+    FL_ASSIGN_OR_RETURN(
+        Column column,
+        Column::Allocate(dtype, Layout(rows.size(), format_.record.shape.dims()), work.memory()));
+    int64_t size = 0;
+    for (int64_t i = 0; i < rows.size(); ++i) {
+      const RunHolder& holder = RunHolder::Of(rows[i]);
+      size += holder.run.PayloadSize(rows[i].index);
+      work.read_nanos += holder.nanos_per_record;
+    }
+    if (dtype != DType::kString) {
+      FL_RETURN_IF_ERROR(CopyPayloads(rows, column.bytes(), nullptr));
+      if (format_.big_endian) SwapBytes(column.bytes(), size, SizeOf(dtype));
+      if (dtype == DType::kBool) std::copy_n(column.bytes(), size, column.data<bool>());
+      return Columns{column};
+    }
+    FL_ASSIGN_OR_RETURN(Buffer text, work.memory().Allocate(size));
+    FL_RETURN_IF_ERROR(CopyPayloads(rows, text.get(), column.data<std::string_view>()));
+    column.KeepAlive(std::move(text));
+    return Columns{column};
+  }
+
+  static Status CopyPayloads(RowsView rows, char* out, std::string_view* views) {
+    // Shuffled records each miss the cache; this many misses overlap.
+    constexpr int64_t kLookAhead = 3;
+    for (int64_t i = 0; i < rows.size(); ++i) {
+      if (const int64_t ahead = i + kLookAhead; ahead < rows.size()) {
+        RunHolder::Of(rows[ahead]).run.Prefetch(rows[ahead].index);
+      }
+      const RecordRun& run = RunHolder::Of(rows[i]).run;
+      FL_RETURN_IF_ERROR(run.CopyPayload(rows[i].index, out));
+      const size_t size = run.PayloadSize(rows[i].index);
+      if (views != nullptr) views[i] = {out, size};
+      out += size;
+    }
+    return OkStatus();
+  }
+
+  const std::shared_ptr<const DataRoots> roots_;
+  const std::vector<std::string> paths_;
+  const FileFormat format_;
+};
+
+class FileIterator final : public Iterator {
+ public:
+  FileIterator(const FileSource& node, OrderContext& context)
+      : node_(node), context_(context), indexes_(context.MemoOf<Indexes>(node.id())) {}
+
+  void Visit(Position& position) override {
+    position.Count(file_, std::ssize(node_.paths())).Count(record_);
+  }
+
+ private:
+  Step Produce(int64_t max_rows, Rows* out) override {
+    if (file_ == std::ssize(node_.paths())) return Step::End();
+    if (record_ >= run_end_) {
+      if (Step step = NextRun(); !step.progressed() || record_ >= run_end_) return step;
+    }
+    const int64_t rows = std::min(max_rows, run_end_ - record_);
+    const int64_t first = record_ - (run_end_ - run_->run.count());
+    for (int64_t i = 0; out != nullptr && i < rows; ++i) out->Add({run_, first + i});
+    record_ += rows;
+    return Step::Produced(rows);
+  }
+
+  Step NextRun() {
+    if (const auto index = indexes_.find(file_); index != indexes_.end() && reader_ == nullptr) {
+      if (runs_read_ == index->second.size()) return NextFile();
+      return Enter(index->second[runs_read_]);
+    }
+    if (!next_run_.started()) StartRead();
+    if (!next_run_.ready()) return Step::Pending();
+    StatusOr<RunPtr> run = next_run_.Take();
+    if (!run.ok()) return Step::Failed(node_.Blame(run.status()));
+    if (*run == nullptr) {
+      const bool all_mapped = runs_read_ > 0 && mapped_runs_.size() == runs_read_;
+      if (all_mapped && !MappedFile::AreMappingsScarce())
+        indexes_.emplace(file_, std::move(mapped_runs_));
+      return NextFile();
+    }
+    if ((*run)->run.is_mapped()) mapped_runs_.push_back(*run);
+    StartRead();
+    return Enter(*std::move(run));
+  }
+
+  void StartRead() {
+    if (reader_ == nullptr) reader_ = std::make_shared<ReaderSlot>();
+    next_run_ = context_.Start<RunPtr>(
+        Pool::kBlocking,
+        [&node = node_, file = file_, reader = reader_, &memory = context_.memory()] {
+          return node.ReadRun(file, *reader, memory);
+        });
+  }
+
+  Step Enter(RunPtr run) {
+    run_ = std::move(run);
+    run_end_ += run_->run.count();
+    ++runs_read_;
+    return Step::Again();
+  }
+
+  Step NextFile() {
+    if (record_ > run_end_) {
+      return Step::Failed(
+          node_.Blame(Error(StatusCode::kFailedPrecondition,
+                            "{}: the cursor is at record {}, but the file now has {}",
+                            node_.paths()[file_], record_, run_end_)));
+    }
+    ++file_;
+    record_ = run_end_ = 0;
+    runs_read_ = 0;
+    run_ = nullptr;
+    reader_ = nullptr;
+    mapped_runs_.clear();
+    return Step::Again();
+  }
+
+  const FileSource& node_;
+  OrderContext& context_;
+  Indexes& indexes_;
+
+  // The position. After a restore, the runs below have yet to reach it.
+  int64_t file_ = 0;
+  int64_t record_ = 0;
+
+  RunPtr run_;
+  int64_t run_end_ = 0;
+  size_t runs_read_ = 0;
+  std::vector<RunPtr> mapped_runs_;
+  // Shared with the read under way.
+  std::shared_ptr<ReaderSlot> reader_;
+  Future<RunPtr> next_run_;
+};
+
+std::unique_ptr<Iterator> FileSource::Open(OrderContext& context, uint64_t /*pass*/) const {
+  return std::make_unique<FileIterator>(*this, context);
+}
+
+}  // namespace
+
+Status FindFiles(const google::protobuf::RepeatedPtrField<std::string>& patterns,
+                 OpContext& context) {
+  FL_ASSIGN_OR_RETURN(context.dependencies.files,
+                      ExpandGlobs(*context.roots, {patterns.begin(), patterns.end()}));
+  return OkStatus();
+}
+
+StatusOr<Compression> FromProto(v1::Compression compression) {
+  if (v1::Compression_IsValid(compression)) return static_cast<Compression>(compression);
+  return InvalidArgument("compression {} is unknown; use NONE, GZIP or ZLIB",
+                         static_cast<int>(compression));
+}
+
+NodePtr MakeFileSource(const OpContext& context, FileFormat format) {
+  return std::make_shared<FileSource>(context, std::move(format));
+}
+
+}  // namespace feedline

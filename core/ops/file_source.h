@@ -1,0 +1,30 @@
+// The node behind every source that reads records from a list of files.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "core/formats/record_run.h"
+#include "core/ops/op.h"
+
+namespace feedline {
+
+struct FileFormat {
+  // Called on the blocking pool, with the file's number in the list.
+  std::function<StatusOr<std::unique_ptr<RecordReader>>(File, size_t, Allocator&)> open;
+  // A scalar string, or the tensor of known shape whose bytes each record is.
+  LeafSpec record = LeafSpec::Dense(DType::kString, PartialShape::Scalar());
+  bool big_endian = false;
+  int64_t cardinality = kUnknownCardinality;
+};
+
+// Expands the globs into context.dependencies.files.
+Status FindFiles(const google::protobuf::RepeatedPtrField<std::string>& patterns,
+                 OpContext& context);
+
+StatusOr<Compression> FromProto(v1::Compression compression);
+
+// Reads context.dependencies.files.
+NodePtr MakeFileSource(const OpContext& context, FileFormat format);
+
+}  // namespace feedline

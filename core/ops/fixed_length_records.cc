@@ -1,0 +1,29 @@
+// Equal-sized records, each a scalar string.
+#include "core/formats/fixed_length.h"
+#include "core/ops/file_source.h"
+
+namespace feedline {
+namespace {
+
+StatusOr<NodePtr> Build(const v1::FixedLengthRecords& spec, OpContext& context) {
+  const FixedLengthLayout layout = {spec.record_bytes(), spec.header_bytes(), spec.footer_bytes()};
+  if (layout.record_bytes < 1)
+    return InvalidArgument("record_bytes is {}; use 1 or more", layout.record_bytes);
+  if (layout.header_bytes < 0)
+    return InvalidArgument("header_bytes is {}; use 0 or more", layout.header_bytes);
+  if (layout.footer_bytes < 0)
+    return InvalidArgument("footer_bytes is {}; use 0 or more", layout.footer_bytes);
+  FL_ASSIGN_OR_RETURN(const Compression compression, FromProto(spec.compression()));
+  FL_RETURN_IF_ERROR(FindFiles(spec.files(), context));
+  const auto open = [=](File file, size_t,
+                        Allocator& memory) -> StatusOr<std::unique_ptr<RecordReader>> {
+    FL_ASSIGN_OR_RETURN(auto content, Content::Open(std::move(file), compression, memory));
+    return ReadFixedLength(std::move(content), layout);
+  };
+  return MakeFileSource(context, {.open = open});
+}
+
+const bool kRegistered = Ops::Add(Build);
+
+}  // namespace
+}  // namespace feedline

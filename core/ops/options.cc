@@ -1,0 +1,14 @@
+// Carries tf.data.Options. The planner reads and merges them, so the node does nothing.
+#include "core/ops/op.h"
+
+namespace feedline {
+namespace {
+
+StatusOr<NodePtr> Build(const v1::Options& /*spec*/, OpContext& context) {
+  return std::make_shared<Node>(context.Header(context.inputs[0]));
+}
+
+const bool kRegistered = Ops::Add(Build);
+
+}  // namespace
+}  // namespace feedline

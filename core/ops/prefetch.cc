@@ -1,0 +1,18 @@
+// Asks for read-ahead. The planner turns it into a setting of the stream, so the node does nothing.
+#include "core/ops/op.h"
+
+namespace feedline {
+namespace {
+
+StatusOr<NodePtr> Build(const v1::Prefetch& spec, OpContext& context) {
+  if (spec.buffer_size() < kAutotune) {
+    return InvalidArgument("buffer_size is {}; use 0 or more, or -1 for AUTOTUNE",
+                           spec.buffer_size());
+  }
+  return std::make_shared<Node>(context.Header(context.inputs[0]));
+}
+
+const bool kRegistered = Ops::Add(Build);
+
+}  // namespace
+}  // namespace feedline

@@ -1,0 +1,228 @@
+// TensorFlow's buffer shuffle, to the bit, alone or fused with a repeat. Alone is the case of one
+// pass. Only references are buffered, and a position holds only counts.
+#include <algorithm>
+#include <deque>
+
+#include "core/base/hash.h"
+#include "core/ops/repeat.h"
+#include "core/ops/shuffle_buffer.h"
+
+namespace feedline {
+namespace {
+
+constexpr int64_t kWholeInput = -2;
+// TensorFlow stops topping up once more passes than this are open.
+constexpr size_t kMaxPassesAhead = 3;
+
+struct ShuffleSettings {
+  int64_t buffer_size;
+  int generator;
+  bool fused;
+  // Or kInfinite.
+  int64_t passes;
+};
+
+class Shuffle final : public Iterator {
+ public:
+  Shuffle(const ShuffleSettings& settings, const Node& node, OrderContext& context, uint64_t pass)
+      : settings_(settings),
+        node_(node),
+        context_(context),
+        outer_pass_(pass),
+        random_(context.seeds.Draw(settings.generator)),
+        reservation_(context.memory()) {}
+
+  void Visit(Position& position) override {
+    SeedPair seeds = random_.seeds();
+    auto count = std::ssize(passes_);
+    position.Bits(seeds.seed).Bits(seeds.seed2).Count(most_buffered_).Count(passes_opened_);
+    position.Count(count, std::min(passes_opened_, kMaxBlockRows));
+    while (std::ssize(passes_) < count) AddPass();
+    for (Pass& pass : passes_) {
+      pass.buffer.Visit(position, Capacity());
+      position.Counts(pass.draws).Require(pass.buffer.complete || &pass == &passes_.back());
+    }
+    if (!position.restoring()) return;
+    random_ = Philox(seeds);
+    for (const Pass& pass : passes_) buffered_ = SaturatingAdd(buffered_, pass.buffer.size());
+    position.NeedsCatchUp(*this);
+  }
+
+  Step CatchUp() override {
+    if (passes_refilled_ == std::ssize(passes_)) return Step::End();
+    Pass& pass = passes_[passes_refilled_];
+    if (input_ == nullptr) {
+      context_.seeds.SetDraws(node_.input().seed_generators(), pass.draws);
+      OpenInput(passes_opened_ - std::ssize(passes_) + passes_refilled_);
+    }
+    Step step = pass.buffer.Refill(*input_, random_, Capacity(), reservation_, context_.memory());
+    if (step.failed()) return Step::Failed(node_.Blame(step.error));
+    if (!step.ended()) return step;
+    if (pass.buffer.complete) input_ = nullptr;
+    ++passes_refilled_;
+    return Step::Again();
+  }
+
+ private:
+  struct Pass {
+    ShuffleBuffer buffer;
+    // Of the generators beneath, just before the pass was opened.
+    std::vector<int64_t> draws;
+  };
+
+  Step Produce(int64_t max_rows, Rows* out) override {
+    max_rows = std::min(max_rows, kMaxBlockRows);
+    for (int64_t rows = 0; rows < max_rows; ++rows) {
+      while (WantsMore()) {
+        if (input_ == nullptr || !passes_.back().buffer.Admit())
+          return rows > 0 ? Step::Produced(rows) : Read(max_rows);
+        most_buffered_ = std::max(most_buffered_, ++buffered_);
+      }
+      if (buffered_ == 0) return rows > 0 ? Step::Produced(rows) : Step::End();
+      while (passes_.front().buffer.size() == 0) {
+        if (rows > 0) return Step::Produced(rows);
+        if (context_.reading_ahead) return Step::Pending();
+        passes_.pop_front();
+        random_ = Philox(context_.seeds.Draw(settings_.generator));
+      }
+      passes_.front().buffer.Serve(random_, out);
+      --buffered_;
+    }
+    return Step::Produced(max_rows);
+  }
+
+  bool WantsMore() const {
+    if (input_ == nullptr && passes_opened_ > 0) {
+      const bool has_more_passes =
+          settings_.passes == kInfinite ? most_buffered_ > 0 : passes_opened_ < settings_.passes;
+      if (!has_more_passes) return false;
+    }
+    if (passes_.size() > kMaxPassesAhead && buffered_ > 0) return false;
+    if (settings_.buffer_size != kWholeInput) return buffered_ < settings_.buffer_size;
+    return passes_.empty() || !passes_.front().buffer.complete || buffered_ < most_buffered_;
+  }
+
+  // Reads enough to fill the buffer and then serve `rows_wanted`.
+  Step Read(int64_t rows_wanted) {
+    if (input_ == nullptr) {
+      if (context_.reading_ahead) return Step::Pending();
+      AddPass();
+      OpenInput(passes_opened_++);
+    }
+    ShuffleBuffer& buffer = passes_.back().buffer;
+    Step step = buffer.Read(*input_, SaturatingAdd(Capacity() - buffered_, rows_wanted - 1),
+                            context_.memory());
+    if (step.ended()) {
+      buffer.complete = true;
+      input_ = nullptr;
+    } else if (!step.progressed()) {
+      return step.failed() ? Step::Failed(node_.Blame(step.error)) : step;
+    }
+    // Only the newest passes can hold rows.
+    int64_t bytes = std::ssize(passes_) * static_cast<int64_t>(sizeof(Pass));
+    for (size_t age = 1; age <= std::min(passes_.size(), kMaxPassesAhead + 1); ++age) {
+      bytes += passes_[passes_.size() - age].buffer.bytes_held();
+    }
+    const Status charged = reservation_.GrowTo(bytes);
+    if (charged.ok()) return Step::Again();
+    return Step::Failed(
+        node_.Blame(At(fmt::format("buffer_size is {}", settings_.buffer_size), charged)));
+  }
+
+  int64_t Capacity() const {
+    return settings_.buffer_size == kWholeInput ? kInt64Max : settings_.buffer_size;
+  }
+
+  void AddPass() {
+    passes_.push_back(
+        {ShuffleBuffer(node_.width()), context_.seeds.DrawsOf(node_.input().seed_generators())});
+  }
+
+  void OpenInput(int64_t number) {
+    input_ = node_.input().Open(context_, settings_.fused ? Mix(outer_pass_, number) : outer_pass_);
+  }
+
+  const ShuffleSettings settings_;
+  const Node& node_;
+  OrderContext& context_;
+  const uint64_t outer_pass_;
+
+  // For the oldest pass, the only one that is served.
+  Philox random_;
+  std::deque<Pass> passes_;
+  int64_t passes_opened_ = 0;
+  int64_t passes_refilled_ = 0;
+  int64_t buffered_ = 0;
+  int64_t most_buffered_ = 0;
+  Reservation reservation_;
+  // Of the newest pass, until it is complete.
+  std::unique_ptr<Iterator> input_;
+};
+
+StatusOr<int> ClaimGenerator(const v1::Shuffle& spec, OpContext& context) {
+  SeedSource source = {.reshuffle =
+                           !spec.has_reshuffle_each_iteration() || spec.reshuffle_each_iteration()};
+  if (spec.seed() != 0 || spec.seed2() != 0) {
+    source.seeds = {static_cast<uint64_t>(spec.seed()), static_cast<uint64_t>(spec.seed2())};
+  } else {
+    source.salt = spec.seed_generator().empty() ? context.salt : Hash(spec.seed_generator());
+    context.dependencies.needs_stream_seed = true;
+  }
+  StateLayout& layout = context.claims.layout;
+  const int fresh = static_cast<int>(layout.generators.size());
+  const int generator =
+      spec.seed_generator().empty()
+          ? fresh
+          : context.claims.named_generators.emplace(spec.seed_generator(), fresh).first->second;
+  if (generator == fresh) {
+    layout.generators.push_back(source);
+  } else if (layout.generators[generator] == source) {
+    layout.shares_a_generator = true;
+  } else {
+    return InvalidArgument(
+        "seed_generator \"{}\" is shared with a shuffle that has another seed, seed2 or "
+        "reshuffle_each_iteration",
+        spec.seed_generator());
+  }
+  return generator;
+}
+
+StatusOr<NodePtr> BuildShuffle(const v1::Shuffle& spec, bool fused, int64_t passes,
+                               OpContext& context) {
+  if (spec.buffer_size() < 1 && spec.buffer_size() != kWholeInput) {
+    return InvalidArgument("buffer_size is {}; use 1 or more, or -2 for the whole input",
+                           spec.buffer_size());
+  }
+  if (spec.buffer_size() == kWholeInput && context.cardinality() == kInfinite) {
+    return InvalidArgument(
+        "buffer_size is -2, the whole input, but the input never ends. Shuffle before the repeat");
+  }
+  FL_ASSIGN_OR_RETURN(const int generator, ClaimGenerator(spec, context));
+  NodeHeader header =
+      context.Header({context.element(), RepeatedCardinality(context.cardinality(), passes)});
+  header.seed_generator = generator;
+  const ShuffleSettings settings = {spec.buffer_size(), generator, fused, passes};
+  return MakeOrderNode(std::move(header),
+                       [settings](const Node& node, OrderContext& order, uint64_t pass) {
+                         return std::make_unique<Shuffle>(settings, node, order, pass);
+                       });
+}
+
+StatusOr<NodePtr> BuildAlone(const v1::Shuffle& spec, OpContext& context) {
+  return BuildShuffle(spec, /*fused=*/false, 1, context);
+}
+
+StatusOr<NodePtr> BuildFused(const v1::ShuffleAndRepeat& spec, OpContext& context) {
+  const int64_t passes = PassesOf(spec.repeat());
+  if (passes == 0) {
+    return InvalidArgument(
+        "count is 0, which a repeat directly above a shuffle can't have, as in TensorFlow. Use "
+        "take(0)");
+  }
+  return BuildShuffle(spec.shuffle(), /*fused=*/true, passes, context);
+}
+
+const bool kRegistered = Ops::Add(BuildAlone) && Ops::Add(BuildFused);
+
+}  // namespace
+}  // namespace feedline

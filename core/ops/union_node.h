@@ -1,0 +1,34 @@
+// A node each of whose rows comes from one of several inputs, and may already have its value.
+#pragma once
+
+#include <memory>
+
+#include "core/ops/forced_reader.h"
+#include "core/ops/op.h"
+
+namespace feedline {
+
+// A row is a tag, then the input's Refs, then padding up to the widest input.
+class UnionNode : public Node {
+ public:
+  explicit UnionNode(NodeHeader header);
+
+  // Keeps the values of a block from `input` alive, for AddRows.
+  static std::shared_ptr<const Holder> HoldValues(int input, const Evaluated& evaluated);
+
+  // Moves rows [begin, end) of `input` to `out`. If `values` is not null, they are already there.
+  void AddRows(int input, Rows& rows, int64_t begin, int64_t end,
+               const std::shared_ptr<const Holder>& values, Rows& out) const;
+
+  const Node* SliceBlocker(RowsView rows, int64_t world_size) const override;
+  std::string Locate(RowsView row, std::optional<int64_t> item) const override;
+
+ private:
+  StatusOr<Columns> Compute(RowsView rows, Share share, Work& work) const override;
+};
+
+// What holds for the elements of all inputs. Fails unless their nesting, classes and types are the
+// same and their shapes compatible.
+StatusOr<ElementSpec> CommonElement(const OpContext& context);
+
+}  // namespace feedline

@@ -1,0 +1,56 @@
+#include "core/plan/fingerprint.h"
+
+#include "core/base/hash.h"
+#include "core/plan/rename.h"
+
+namespace feedline {
+namespace {
+
+namespace pb = google::protobuf;
+
+void NumberValues(v1::Function& function) {
+  std::map<std::string, std::string> names;
+  for (const std::string& name : function.parameters())
+    names.emplace(name, std::to_string(names.size()));
+  for (const v1::Step& step : function.steps())
+    names.emplace(step.name(), std::to_string(names.size()));
+  RenameValues(function, names);
+}
+
+uint64_t HashOperator(const v1::Node& spec) {
+  const Chosen op = ChosenIn(spec, "op");
+  const std::unique_ptr<pb::Message> plain(op.message->New());
+  plain->CopyFrom(*op.message);
+  const pb::Reflection& reflection = *plain->GetReflection();
+  std::vector<const pb::FieldDescriptor*> fields;
+  reflection.ListFields(*plain, &fields);
+  for (const pb::FieldDescriptor* field : fields) {
+    if (field->options().GetExtension(v1::outside_fingerprint)) {
+      reflection.ClearField(plain.get(), field);
+    } else if (field->message_type() == v1::Function::descriptor()) {
+      NumberValues(*static_cast<v1::Function*>(reflection.MutableMessage(plain.get(), field)));
+    }
+  }
+  // Fields are written in the order of their numbers, and specs have no maps.
+  return Hash(plain->SerializeAsString(), spec.op_case());
+}
+
+}  // namespace
+
+uint64_t FingerprintSpec(const TreeNode& tree) {
+  std::map<const v1::Node*, uint64_t> operators;
+  uint64_t hash = 0;
+  VisitTree(tree, [&](const TreeNode& node) {
+    if (node.role() == v1::TUNING) return;
+    const auto [known, is_new] = operators.try_emplace(node.spec.get());
+    if (is_new) known->second = HashOperator(*node.spec);
+    hash = Mix(Mix(hash, known->second), node.inputs.size());
+    if (node.dependencies.random || node.dependencies.needs_stream_seed)
+      hash = Mix(hash, node.salt);
+    // A source used twice has one data fingerprint, so this tells its uses from another source's.
+    if (node.inputs.empty()) hash = Mix(hash, node.salt);
+  });
+  return hash;
+}
+
+}  // namespace feedline

@@ -1,0 +1,47 @@
+#include "core/plan/plan.h"
+
+#include "core/plan/builder.h"
+#include "core/plan/describe.h"
+#include "core/plan/fingerprint.h"
+#include "core/plan/option_fates.h"
+#include "core/plan/rewrites.h"
+
+namespace feedline {
+
+StatusOr<Plan> MakePlan(const v1::Pipeline& pipeline, const std::shared_ptr<const DataRoots>& roots,
+                        const RuntimeSettings& daemon) {
+  FL_ASSIGN_OR_RETURN(TreeNode tree, ExpandSpec(pipeline));
+  Builder builder(roots);
+  FL_RETURN_IF_ERROR(builder.Check(tree));
+
+  Plan plan;
+  FL_ASSIGN_OR_RETURN(plan.options, MergeOptions(tree));
+  plan.execution = ResolveExecution(tree, plan.options, daemon);
+
+  const Switches switches(plan.options);
+  const auto apply = [&](bool on, const char* name, bool (*rewrite)(TreeNode&)) {
+    bool changed = false;
+    if (on) VisitTree(tree, [&](TreeNode& node) { changed = rewrite(node) || changed; });
+    if (changed) plan.description.add_rewrites(name);
+  };
+  apply(switches.noop_elimination, "noop_elimination", EliminateNoop);
+  apply(switches.shuffle_and_repeat_fusion, "shuffle_and_repeat_fusion", FuseShuffleAndRepeat);
+  // The rewrites above affect the order. Those below are tuning, which a cursor must not depend on.
+  plan.fingerprint = FingerprintSpec(tree);
+  apply(switches.map_fusion, "map_fusion", FuseMaps);
+
+  FL_ASSIGN_OR_RETURN(plan.layout, builder.Rebuild(tree));
+  plan.root = tree.node;
+  plan.element = tree.signature.element;
+  DescribePlan(tree, plan.execution, plan.description);
+  AddOptionFates(plan.options, plan.execution, plan.description);
+  VisitTree(tree, [&](TreeNode& node) {
+    plan.node_ids.push_back(node.node->id());
+    plan.needs_seed = plan.needs_seed || node.dependencies.needs_stream_seed;
+    if (!node.dependencies.files.empty())
+      plan.file_sources.push_back({node.name, std::move(node.dependencies.files)});
+  });
+  return plan;
+}
+
+}  // namespace feedline

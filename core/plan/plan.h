@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/io/data_roots.h"
+#include "core/runtime/stream.h"
+#include "feedline/v1/service.pb.h"
+
+namespace feedline {
+
+// A checked and rewritten pipeline.
+struct Plan {
+  struct FileSource {
+    std::string node;
+    std::vector<std::string> files;
+  };
+
+  NodePtr root;
+  ElementSpec element;
+  StateLayout layout;
+  Execution execution;
+  tfcompat::Options options;
+  uint64_t fingerprint = 0;
+  std::vector<FileSource> file_sources;
+  bool needs_seed = false;
+  v1::Description description;
+  // For each node of description.plan, its number in the stream's statistics.
+  std::vector<int> node_ids;
+};
+
+// Reads no data but directory listings and the headers of array files. May block.
+StatusOr<Plan> MakePlan(const v1::Pipeline& pipeline, const std::shared_ptr<const DataRoots>& roots,
+                        const RuntimeSettings& daemon);
+
+}  // namespace feedline

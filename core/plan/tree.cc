@@ -1,0 +1,151 @@
+#include "core/plan/tree.h"
+
+#include <map>
+#include <optional>
+
+namespace feedline {
+namespace {
+
+namespace pb = google::protobuf;
+
+constexpr int kSpecVersion = 1;
+// Far above real pipelines. They bound the stack, and what reusing nodes can multiply a spec into.
+constexpr int kMaxNodes = 4096;
+constexpr int kMaxDepth = 256;
+constexpr size_t kMaxExpandedBytes = 256 << 20;
+
+// Ignoring a field from a newer client would silently change what the spec means.
+Status RefuseUnknownFields(const pb::Message& message) {
+  const pb::Reflection& reflection = *message.GetReflection();
+  if (const auto& unknown = reflection.GetUnknownFields(message); !unknown.empty()) {
+    return InvalidArgument(
+        "{} has the unknown field {}. The spec is damaged, or newer than this daemon",
+        message.GetDescriptor()->name(), unknown.field(0).number());
+  }
+  std::vector<const pb::FieldDescriptor*> fields;
+  reflection.ListFields(message, &fields);
+  for (const pb::FieldDescriptor* field : fields) {
+    if (field->message_type() == nullptr ||
+        field->message_type() == tfcompat::Options::descriptor())
+      continue;
+    if (!field->is_repeated())
+      FL_RETURN_IF_ERROR(RefuseUnknownFields(reflection.GetMessage(message, field)));
+    for (int i = 0; field->is_repeated() && i < reflection.FieldSize(message, field); ++i) {
+      FL_RETURN_IF_ERROR(RefuseUnknownFields(reflection.GetRepeatedMessage(message, field, i)));
+    }
+  }
+  return OkStatus();
+}
+
+class Expander {
+ public:
+  StatusOr<TreeNode> Expand(const v1::Pipeline& pipeline) {
+    for (const v1::Node& spec : pipeline.nodes()) FL_RETURN_IF_ERROR(Declare(spec));
+    FL_RETURN_IF_ERROR(RefuseUnknownFields(pipeline));
+    FL_ASSIGN_OR_RETURN(TreeNode root, Instantiate(declared_.back(), 1));
+    for (const Declared& unused : declared_) {
+      if (unused.salt) continue;
+      return unused.node.Blame(
+          InvalidArgument("nothing reads it. Name it in another node's inputs, or remove it; the "
+                          "last node is the output"));
+    }
+    return root;
+  }
+
+ private:
+  struct Declared {
+    TreeNode node;
+    std::vector<size_t> inputs;
+    std::optional<uint64_t> salt;
+  };
+
+  Status Declare(const v1::Node& spec) {
+    const size_t number = declared_.size();
+    const Chosen op = ChosenIn(spec, "op");
+    if (op.message == nullptr) {
+      return InvalidArgument(
+          "node {} (\"{}\") has no operator, or one that this daemon is too old for", number,
+          spec.name());
+    }
+    Declared declared = {
+        {.spec = {std::shared_ptr<void>(), &spec},
+         .name = spec.name().empty() ? fmt::format("{}_{}", op.field_name, number) : spec.name()}};
+    FL_RETURN_IF_ERROR(declared.node.Blame(RefuseUnknownFields(spec)));
+    FL_RETURN_IF_ERROR(declared.node.Blame(ResolveInputs(declared)));
+    if (!numbers_.emplace(declared.node.name, number).second) {
+      return declared.node.Blame(InvalidArgument("an earlier node has the same name"));
+    }
+    declared_.push_back(std::move(declared));
+    return OkStatus();
+  }
+
+  Status ResolveInputs(Declared& declared) const {
+    for (const std::string& name : declared.node.spec->inputs()) {
+      const auto input = numbers_.find(name);
+      if (input == numbers_.end())
+        return InvalidArgument("inputs has \"{}\", but no earlier node has that name", name);
+      declared.inputs.push_back(input->second);
+    }
+    const size_t count = declared.inputs.size();
+    switch (declared.node.role()) {
+      case v1::SOURCE:
+        return count == 0 ? OkStatus() : InvalidArgument("it is a source, and takes no inputs");
+      case v1::COMBINER:
+        return count > 0 ? OkStatus()
+                         : InvalidArgument("inputs is empty; name the nodes to combine");
+      default:
+        if (count == 0 && !declared_.empty()) declared.inputs.push_back(declared_.size() - 1);
+        return declared.inputs.size() == 1 ? OkStatus()
+                                           : InvalidArgument("it takes one input, not {}", count);
+    }
+  }
+
+  StatusOr<TreeNode> Instantiate(Declared& declared, int depth) {
+    TreeNode node = declared.node;
+    node.id = nodes_++;
+    if (node.role() != v1::SOURCE) expanded_bytes_ += node.spec->ByteSizeLong();
+    if (nodes_ > kMaxNodes || depth > kMaxDepth || expanded_bytes_ > kMaxExpandedBytes) {
+      return InvalidArgument(
+          "the spec is too large. Counting each use of a node, the limits are {} nodes, {} deep, "
+          "and {} bytes",
+          kMaxNodes, kMaxDepth, kMaxExpandedBytes);
+    }
+    for (const size_t input : declared.inputs) {
+      FL_ASSIGN_OR_RETURN(node.inputs.emplace_back(), Instantiate(declared_[input], depth + 1));
+    }
+    if (!declared.salt) declared.salt = node.role() == v1::TUNING ? 0 : salts_++;
+    node.salt = *declared.salt;
+    return node;
+  }
+
+  std::vector<Declared> declared_;
+  std::map<std::string, size_t> numbers_;
+  int nodes_ = 0;
+  uint64_t salts_ = 0;
+  size_t expanded_bytes_ = 0;
+};
+
+}  // namespace
+
+v1::Role TreeNode::role() const {
+  return ChosenIn(*spec, "op").message->GetDescriptor()->options().GetExtension(v1::role);
+}
+
+Status TreeNode::Blame(const Status& status) const {
+  return status.ok() ? status : BlameNode(name, ChosenIn(*spec, "op").field_name, status);
+}
+
+StatusOr<TreeNode> ExpandSpec(const v1::Pipeline& pipeline) {
+  if (pipeline.version() < 0 || pipeline.version() > kSpecVersion) {
+    return InvalidArgument("the spec has version {}, but this daemon reads version {}",
+                           pipeline.version(), kSpecVersion);
+  }
+  if (pipeline.nodes().empty()) return InvalidArgument("the spec has no nodes");
+  if (pipeline.nodes().size() > kMaxNodes) {
+    return InvalidArgument("the spec has {} nodes; the most is {}", pipeline.nodes().size(),
+                           kMaxNodes);
+  }
+  return Expander().Expand(pipeline);
+}
+
+}  // namespace feedline

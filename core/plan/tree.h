@@ -1,0 +1,42 @@
+// A spec as a tree, which the planner checks, rewrites and builds.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/ops/op.h"
+
+namespace feedline {
+
+// A node that the spec uses twice stands here twice, with state of its own each time.
+struct TreeNode {
+  v1::Role role() const;
+  Status Blame(const Status& status) const;
+
+  // Points into the spec, unless a rewrite made it.
+  std::shared_ptr<const v1::Node> spec;
+  std::string name;
+  // Both uses of a node have one salt, so that unseeded shuffles give them one order.
+  uint64_t salt = 0;
+  int id = 0;
+  std::vector<TreeNode> inputs;
+
+  // From the first build. Rewrites keep them.
+  Signature signature;
+  Dependencies dependencies;
+  NodePtr node;
+};
+
+// Resolves names and checks the graph's form. `pipeline` must outlive the tree.
+StatusOr<TreeNode> ExpandSpec(const v1::Pipeline& pipeline);
+
+// Inputs first. `Tree` is TreeNode, const or not.
+template <typename Tree, typename Visitor>
+void VisitTree(Tree& tree, const Visitor& visit) {
+  for (Tree& input : tree.inputs) VisitTree(input, visit);
+  visit(tree);
+}
+
+}  // namespace feedline

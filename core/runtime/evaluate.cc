@@ -1,0 +1,63 @@
+#include "core/runtime/evaluate.h"
+
+#include "core/base/clock.h"
+#include "core/tensor/slice.h"
+
+namespace feedline {
+
+StatusOr<Columns> EvaluateShare(const Node& node, RowsView rows, Share share, Work& work) {
+  if (share.is_whole() || node.SliceBlocker(rows, share.world_size) == nullptr) {
+    return node.Evaluate(rows, share, work);
+  }
+  FL_ASSIGN_OR_RETURN(const Columns whole, node.Evaluate(rows, Share(), work));
+  const ItemRange range = [&](int64_t size) {
+    return std::pair(share.Begin(size), share.End(size));
+  };
+  std::vector<Columns> cuts;
+  for (int64_t row = 0; row < rows.size(); ++row) {
+    StatusOr<Columns> cut = SliceElement(node.element(), whole, row, range, work.memory());
+    if (!cut.ok()) return node.Blame(cut.status());
+    cuts.push_back(*std::move(cut));
+  }
+  return Concatenate(cuts, work.memory());
+}
+
+Evaluated EvaluateUntilError(const Node& node, RowsView rows, Share share,
+                             StreamResources& resources) {
+  const int64_t start = MonotonicNanos();
+  Work work = {resources};
+  Evaluated evaluated;
+  // Kernels fail a block as a whole, so the failing row is found by halving.
+  std::vector<Columns> pieces;
+  for (int64_t count = rows.size(); evaluated.good_rows < rows.size();) {
+    count = std::min(count, rows.size() - evaluated.good_rows);
+    const RowsView block = rows.Range(evaluated.good_rows, evaluated.good_rows + count);
+    StatusOr<Columns> piece = Guarded([&] { return EvaluateShare(node, block, share, work); });
+    if (piece.ok()) {
+      pieces.push_back(*std::move(piece));
+      evaluated.good_rows += count;
+    } else if (count > 1) {
+      count /= 2;
+    } else {
+      evaluated.error = piece.status();
+      break;
+    }
+  }
+  if (!pieces.empty()) {
+    StatusOr<Columns> columns = Guarded([&] { return Concatenate(pieces, work.memory()); });
+    if (!columns.ok()) return {.error = node.Blame(columns.status())};
+    evaluated.columns = *std::move(columns);
+  }
+  evaluated.nanos = MonotonicNanos() - start + work.read_nanos;
+  return evaluated;
+}
+
+Future<Evaluated> Force(OrderContext& context, const Node& node, RowsView rows) {
+  auto own = std::make_shared<Rows>(node.width());
+  own->CopyIn(rows);
+  return context.Start<Evaluated>(Pool::kWorkers, [&node, own, &resources = context.resources] {
+    return EvaluateUntilError(node, own->view(), Share(), resources);
+  });
+}
+
+}  // namespace feedline

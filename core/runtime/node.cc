@@ -1,0 +1,64 @@
+#include "core/runtime/node.h"
+
+#include <algorithm>
+
+#include <absl/strings/cord.h>
+
+#include "core/base/clock.h"
+
+namespace feedline {
+namespace {
+
+constexpr char kNamesANode[] = "feedline.names_a_node";
+
+}  // namespace
+
+Node::Node(NodeHeader header)
+    : header_(std::move(header)),
+      width_(header_.width.value_or(inputs().empty() ? 1 : input().width())) {
+  for (const NodePtr& input : inputs()) {
+    const std::vector<int>& below = input->seed_generators();
+    seed_generators_.insert(seed_generators_.end(), below.begin(), below.end());
+  }
+  if (header_.seed_generator) seed_generators_.push_back(*header_.seed_generator);
+}
+
+std::unique_ptr<Iterator> Node::Open(OrderContext& context, uint64_t pass) const {
+  return input().Open(context, pass);
+}
+
+StatusOr<Columns> Node::Evaluate(RowsView rows, Share share, Work& work) const {
+  if (work.resources.cancelled) return absl::CancelledError("the stream was cancelled");
+  const int64_t start = MonotonicNanos();
+  const int64_t nested_before = std::exchange(work.nested_nanos, 0);
+  StatusOr<Columns> columns = Compute(rows, share, work);
+  const int64_t elapsed = MonotonicNanos() - start;
+  NodeCounters& counters = work.resources.statistics.node(id());
+  counters.rows_evaluated += rows.size();
+  counters.nanos += elapsed - std::exchange(work.nested_nanos, nested_before + elapsed);
+  if (!columns.ok()) return Blame(columns.status());
+  return columns;
+}
+
+StatusOr<Columns> Node::Compute(RowsView rows, Share share, Work& work) const {
+  return input().Evaluate(rows, share, work);
+}
+
+const Node* Node::SliceBlocker(RowsView rows, int64_t world_size) const {
+  return input().SliceBlocker(rows, world_size);
+}
+
+std::string Node::Locate(RowsView row, std::optional<int64_t> item) const {
+  return input().Locate(row, item);
+}
+
+Status Node::Blame(const Status& status) const { return BlameNode(name(), header_.op, status); }
+
+Status BlameNode(std::string_view name, std::string_view op, const Status& status) {
+  if (status.ok() || status.GetPayload(kNamesANode)) return status;
+  Status blamed = At(fmt::format("node \"{}\" ({})", name, op), status);
+  blamed.SetPayload(kNamesANode, absl::Cord());
+  return blamed;
+}
+
+}  // namespace feedline

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+
+namespace feedline {
+
+// Tuning. Apart from `deterministic`, none of it changes what a stream delivers.
+struct Execution {
+  bool deterministic = true;
+  // The most workers that serve the stream at once.
+  int threads = 1;
+  // The most units that are evaluated at once.
+  int parallel_calls = 1;
+  // Finished batches to keep ready, and whether to keep more when they are small.
+  int64_t prefetch = 0;
+  bool auto_prefetch = true;
+  // Bounds all of the above, except that one batch is always allowed.
+  int64_t read_ahead_bytes = int64_t{1} << 30;
+};
+
+// Decides how far a stream reads ahead, and how many batches make a unit, from what batches have
+// cost so far. Not thread-safe.
+class Pacer {
+ public:
+  explicit Pacer(const Execution& execution) : execution_(execution) {}
+
+  bool HasRoom() const;
+  int64_t NextUnitBatches() const;
+
+  void Started(int64_t batches);
+  void Finished(int64_t batches, int64_t bytes, int64_t nanos);
+  void Delivered(int64_t bytes);
+
+ private:
+  int64_t BytesAhead() const;
+
+  const Execution execution_;
+  int running_units_ = 0;
+  int64_t running_batches_ = 0;
+  int64_t ready_batches_ = 0;
+  int64_t ready_bytes_ = 0;
+  int64_t bytes_per_batch_ = 0;
+  int64_t unit_batches_ = 1;
+};
+
+}  // namespace feedline

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+namespace feedline {
+
+class Iterator;
+
+// A tree of iterators' state as a flat list of integers. The same calls save and restore it, so
+// the two can't drift apart. The order of an operator's fields is part of the cursor format.
+class Position {
+ public:
+  // For saving.
+  Position() = default;
+  // For restoring. The fields are not trusted.
+  explicit Position(std::vector<int64_t> fields) : restoring_(true), fields_(std::move(fields)) {}
+
+  bool restoring() const { return restoring_; }
+
+  // A value from 0 to `most`.
+  Position& Count(int64_t& value, int64_t most = kMaxCount);
+  Position& Counts(std::vector<int64_t>& values);
+  Position& Flag(bool& value);
+  Position& Bits(uint64_t& value);
+  Position& Input(Iterator& input);
+
+  // An input that may be closed. `open` makes it anew on restoring.
+  template <typename Open>
+  Position& Input(std::unique_ptr<Iterator>& input, Open open) {
+    bool is_open = input != nullptr;
+    Flag(is_open);
+    if (restoring_) input = is_open ? open() : nullptr;
+    return is_open ? Input(*input) : *this;
+  }
+
+  // On saving, false means "not now": the iterator holds rows that it can't name, and the cursor
+  // counts on from an earlier anchor. On restoring, it means that the fields make no sense.
+  Position& Require(bool condition);
+
+  // On restoring, asks for Iterator::CatchUp.
+  void NeedsCatchUp(Iterator& iterator);
+
+  bool ok() const { return ok_ && (!restoring_ || next_ == fields_.size()); }
+  std::vector<int64_t>& fields() { return fields_; }
+  const std::vector<Iterator*>& lagging() const { return lagging_; }
+
+ private:
+  // No stream gets this far, and sums of such counts can't overflow.
+  static constexpr int64_t kMaxCount = int64_t{1} << 60;
+
+  void Field(int64_t& value);
+
+  bool restoring_ = false;
+  bool ok_ = true;
+  std::vector<int64_t> fields_;
+  size_t next_ = 0;
+  std::vector<Iterator*> lagging_;
+};
+
+}  // namespace feedline

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <typeindex>
+
+#include <google/protobuf/message.h>
+
+namespace feedline {
+
+// The member of a oneof that is set, such as a node's operator.
+struct Chosen {
+  std::string field_name;
+  // Null if none is.
+  const google::protobuf::Message* message = nullptr;
+};
+
+inline Chosen ChosenIn(const google::protobuf::Message& parent, const std::string& oneof) {
+  const auto* reflection = parent.GetReflection();
+  const auto* field =
+      reflection->GetOneofFieldDescriptor(parent, parent.GetDescriptor()->FindOneofByName(oneof));
+  return field == nullptr ? Chosen()
+                          : Chosen{field->name(), &reflection->GetMessage(parent, field)};
+}
+
+// Finds the builder for a proto message by its type. Each operator and kernel adds its own at
+// start-up, so that no file lists them all.
+template <typename Result, typename Context>
+class Registry {
+ public:
+  // Returns a value only so that it can initialize a constant.
+  template <typename Spec>
+  static bool Add(Result (*build)(const Spec&, Context&)) noexcept {
+    Builders()[typeid(Spec)] = [build](const google::protobuf::Message& spec, Context& context) {
+      return build(static_cast<const Spec&>(spec), context);
+    };
+    return true;
+  }
+
+  static Result Build(const google::protobuf::Message& spec, Context& context) {
+    return Builders().at(typeid(spec))(spec, context);
+  }
+
+ private:
+  static auto& Builders() {
+    static auto* const builders =
+        new std::map<std::type_index,
+                     std::function<Result(const google::protobuf::Message&, Context&)>>;
+    return *builders;
+  }
+};
+
+}  // namespace feedline

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "core/runtime/memory_budget.h"
+#include "core/runtime/worker_pool.h"
+
+namespace feedline {
+
+struct RuntimeSettings {
+  int threads = 1;
+  int io_threads = 8;
+  int64_t memory_limit = int64_t{4} << 30;
+  int64_t stream_memory_limit = int64_t{2} << 30;
+};
+
+// What all streams share. Cancel them before destroying it.
+struct Runtime {
+  explicit Runtime(const RuntimeSettings& settings)
+      : settings(settings),
+        memory(std::make_shared<MemoryBudget>(settings.memory_limit, "memory-limit")),
+        workers(settings.threads, "feedline-work"),
+        io(settings.io_threads, "feedline-io") {}
+
+  // Each pool's tasks submit to the other, so both stop before either is destroyed.
+  ~Runtime() {
+    io.Stop();
+    workers.Stop();
+  }
+
+  const RuntimeSettings settings;
+  const std::shared_ptr<MemoryBudget> memory;
+  // Its tasks never wait.
+  WorkerPool workers;
+  // For calls that can block.
+  WorkerPool io;
+};
+
+}  // namespace feedline

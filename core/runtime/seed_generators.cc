@@ -1,0 +1,30 @@
+#include "core/runtime/seed_generators.h"
+
+#include "core/base/hash.h"
+
+namespace feedline {
+
+SeedGenerators::SeedGenerators(std::vector<SeedSource> sources, uint64_t stream_seed)
+    : sources_(std::move(sources)), stream_seed_(stream_seed), draws_(sources_.size()) {}
+
+SeedPair SeedGenerators::Draw(int generator) {
+  const SeedSource& source = sources_[generator];
+  const SeedPair seeds =
+      source.seeds.value_or(SeedPair{stream_seed_, Mix(stream_seed_, source.salt)});
+  if (!source.reshuffle) return seeds;
+  const auto draw = static_cast<uint64_t>(draws_[generator]++);
+  Philox words(seeds);
+  return {words.Word(2 * draw), words.Word(2 * draw + 1)};
+}
+
+std::vector<int64_t> SeedGenerators::DrawsOf(std::span<const int> generators) const {
+  std::vector<int64_t> draws;
+  for (const int generator : generators) draws.push_back(draws_[generator]);
+  return draws;
+}
+
+void SeedGenerators::SetDraws(std::span<const int> generators, std::span<const int64_t> draws) {
+  for (size_t i = 0; i < generators.size(); ++i) draws_[generators[i]] = draws[i];
+}
+
+}  // namespace feedline

@@ -1,0 +1,126 @@
+#include "core/runtime/sequencer.h"
+
+#include "core/base/arithmetic.h"
+#include "core/base/clock.h"
+#include "core/base/hash.h"
+
+namespace feedline {
+
+Sequencer::Sequencer(const Node& root, const StateLayout& layout, OrderContext& context,
+                     StreamIdentity identity, Selection selection)
+    : root_(root),
+      anchors_within_epochs_(!layout.shares_a_generator),
+      context_(context),
+      identity_(std::move(identity)),
+      selection_(selection) {
+  TakeAnchor();
+}
+
+Status Sequencer::Resume(const Cursor& cursor) {
+  if (cursor.anchor.seed_draws.size() != context_.seeds.draws().size() ||
+      cursor.winners.size() != context_.winners.size()) {
+    return DamagedCursor();
+  }
+  anchor_ = cursor.anchor;
+  index_ = anchor_.index;
+  epoch_ = anchor_.epoch;
+  epoch_start_ = anchor_.epoch_start;
+  consumed_before_ = cursor.consumed;
+  context_.winners = cursor.winners;
+  if (anchor_.opened) {
+    iterator_ = root_.Open(context_, Pass());
+    Position position(anchor_.positions);
+    if (!position.Input(*iterator_).ok()) return DamagedCursor();
+    lagging_ = position.lagging();
+  }
+  context_.seeds.draws() = anchor_.seed_draws;
+  return OkStatus();
+}
+
+std::string Sequencer::CursorBeginning() const {
+  return BeginCursor(identity_, anchor_, context_.winners);
+}
+
+Step Sequencer::Pull(int64_t max_batches, int64_t deadline_nanos, Unit& unit) {
+  Step step = Step::Again();
+  while (step.progressed() && unit.rows.size() < max_batches) {
+    const bool unit_can_grow = iterator_ != nullptr && CountUnwanted() == 0;
+    if (!unit.rows.empty() && !unit_can_grow) break;
+    step = Advance(max_batches - unit.rows.size(), unit);
+    if (MonotonicNanos() > deadline_nanos) break;
+  }
+  if (!unit.rows.empty()) {
+    unit.cursor_after = CursorBeginning();
+    if (unit.rows.size() > 1)
+      unit.cursor_within = BeginCursor(identity_, unit_anchor_, context_.winners);
+  }
+  return step;
+}
+
+Step Sequencer::Advance(int64_t max_batches, Unit& unit) {
+  if (selection_.epochs != kInfinite && epoch_ >= selection_.epochs) return Step::End();
+  if (!lagging_.empty()) return CatchUp();
+  if (iterator_ == nullptr) {
+    TakeAnchor();
+    iterator_ = root_.Open(context_, Pass());
+  }
+
+  const int64_t unwanted = CountUnwanted();
+  context_.replaying = index_ < consumed_before_.next_index;
+  if (unit.rows.empty() && unwanted == 0) {
+    unit.first_index = index_;
+    unit.epoch = epoch_;
+    unit_anchor_ = anchor_;
+  }
+  Step step = unwanted > 0 ? iterator_->Skip(unwanted)
+                           : iterator_->Next(std::min(max_batches, CountWanted()), unit.rows);
+  index_ = SaturatingAdd(index_, step.rows);
+  // Not after a Skip, which may have stopped inside a batch.
+  if (step.rows > 0 && unwanted == 0 && anchors_within_epochs_) TakeAnchor();
+  if (!step.ended()) return step;
+
+  // For ever stops at an empty epoch, as an endless repeat does.
+  if (selection_.epochs == kInfinite && index_ == epoch_start_) return step;
+  iterator_ = nullptr;
+  epoch_start_ = index_;
+  ++epoch_;
+  return Step::Again();
+}
+
+Step Sequencer::CatchUp() {
+  context_.replaying = true;
+  Step step = lagging_.back()->CatchUp();
+  if (!step.ended()) return step.progressed() ? Step::Again() : step;
+  lagging_.pop_back();
+  // Catching up ran subtrees again, from earlier draws.
+  if (lagging_.empty()) context_.seeds.draws() = anchor_.seed_draws;
+  return Step::Again();
+}
+
+int64_t Sequencer::CountUnwanted() const {
+  if (index_ < consumed_before_.next_index) return consumed_before_.next_index - index_;
+  if (consumed_before_.ahead.contains(index_)) return 1;
+  const int64_t gap = selection_.offset - index_ % selection_.stride;
+  return gap < 0 ? gap + selection_.stride : gap;
+}
+
+int64_t Sequencer::CountWanted() const {
+  if (selection_.stride > 1) return 1;
+  const auto consumed = consumed_before_.ahead.upper_bound(index_);
+  return consumed == consumed_before_.ahead.end() ? kInt64Max : *consumed - index_;
+}
+
+void Sequencer::TakeAnchor() {
+  Position position;
+  if (iterator_ != nullptr && !position.Input(*iterator_).ok()) return;
+  anchor_ = {index_,
+             epoch_,
+             epoch_start_,
+             context_.seeds.draws(),
+             iterator_ != nullptr,
+             std::move(position.fields())};
+}
+
+uint64_t Sequencer::Pass() const { return Mix(0, epoch_); }
+
+}  // namespace feedline

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/base/mutex.h"
+#include "core/base/status.h"
+
+namespace feedline {
+
+struct NodeCounters {
+  std::atomic<int64_t> rows_evaluated = 0;
+  // Less the time of the node's inputs.
+  std::atomic<int64_t> nanos = 0;
+};
+
+// What a choose-fastest has found in its latest pass.
+struct Choice {
+  struct Input {
+    std::string name;
+    int64_t experiments = 0;
+    int64_t p90_nanos = 0;
+    // Why the input dropped out, if it did.
+    Status error;
+  };
+  std::string node;
+  std::vector<Input> inputs;
+  int winner = -1;
+  int switches = 0;
+};
+
+// Of one stream. Thread-safe.
+class Statistics {
+ public:
+  Statistics(int nodes, int choices) : nodes_(nodes), choices_(choices) {}
+
+  NodeCounters& node(int id) { return nodes_[id]; }
+
+  // `is_news` marks a change that the trainer should hear of at once.
+  void SetChoice(int slot, Choice choice, bool is_news) {
+    const Lock lock(mutex_);
+    choices_[slot] = std::move(choice);
+    if (is_news) ++news_;
+  }
+  std::vector<Choice> choices() {
+    const Lock lock(mutex_);
+    return choices_;
+  }
+  // Rises with each piece of news.
+  int64_t news() const { return news_; }
+
+ private:
+  std::vector<NodeCounters> nodes_;
+  Mutex mutex_;
+  std::vector<Choice> choices_ ABSL_GUARDED_BY(mutex_);
+  std::atomic<int64_t> news_ = 0;
+};
+
+}  // namespace feedline

@@ -1,0 +1,251 @@
+#include "core/runtime/stream.h"
+
+#include <deque>
+
+#include "core/base/clock.h"
+#include "core/runtime/evaluate.h"
+
+namespace feedline {
+namespace {
+
+// How long a task keeps its worker before the pool chooses again among the streams.
+constexpr int64_t kTimeSliceNanos = 2'000'000;
+// How far batches may run ahead of a slow one, which bounds the cursor.
+constexpr int64_t kOvertakingWindow = 64;
+// Leaves blocking threads for other streams when one's storage hangs.
+constexpr int kMaxBlockingReads = 4;
+
+// A unit on its way to the trainer.
+struct Slot {
+  Unit unit;
+  bool ready = false;
+  std::vector<Batch> batches;
+  size_t taken = 0;
+  // Follows the batches.
+  Status error;
+};
+
+class StreamImpl final : public Stream, public std::enable_shared_from_this<StreamImpl> {
+ public:
+  StreamImpl(Runtime& runtime, StreamSpec spec, std::function<void()> on_ready)
+      : runtime_(runtime),
+        spec_(std::move(spec)),
+        on_ready_(std::move(on_ready)),
+        work_queue_(WorkerPool::NewQueue(spec_.execution.threads)),
+        io_queue_(WorkerPool::NewQueue(kMaxBlockingReads)),
+        resources_{std::make_shared<MemoryBudget>(runtime.settings.stream_memory_limit,
+                                                  "stream-memory-limit", runtime.memory),
+                   static_cast<uint64_t>(spec_.identity.seed),
+                   Statistics(spec_.layout.nodes, spec_.layout.choices)},
+        context_(
+            resources_, spec_.layout, spec_.execution.parallel_calls,
+            !spec_.share.is_whole() || spec_.selection.stride > 1,
+            [this](Pool pool, std::function<void()> task) { RunThenWake(pool, std::move(task)); }),
+        sequencer_(*spec_.root, spec_.layout, context_, spec_.identity, spec_.selection),
+        pacer_(spec_.execution) {}
+
+  Status Prepare() {
+    const Lock lock(mutex_);
+    if (spec_.cursor) {
+      FL_RETURN_IF_ERROR(sequencer_.Resume(*spec_.cursor));
+      consumed_ = spec_.cursor->consumed;
+    }
+    cursor_beginning_ = sequencer_.CursorBeginning();
+    first_cursor_ = FinishCursor(cursor_beginning_, consumed_);
+    return OkStatus();
+  }
+
+  const std::string& first_cursor() const override { return first_cursor_; }
+  StreamResources& resources() override { return resources_; }
+  int PeakThreads() override { return runtime_.workers.PeakRunning(*work_queue_); }
+  int64_t BatchesAhead() override { return batches_ahead_; }
+
+  Delivery Take(int64_t max_bytes, int64_t max_batches) override {
+    Delivery delivery;
+    const Lock lock(mutex_);
+    while (max_bytes > 0 && std::ssize(delivery.batches) < max_batches) {
+      Slot* const slot = NextToDeliver();
+      if (slot == nullptr) break;
+      max_bytes -= delivery.batches.emplace_back(Deliver(*slot)).bytes;
+    }
+    if (slots_.empty()) {
+      delivery.end = end_;
+    } else if (const Slot& first = *slots_.front();
+               first.ready && first.taken == first.batches.size()) {
+      delivery.end = first.error;
+    }
+    Schedule();
+    return delivery;
+  }
+
+  void Cancel() override {
+    resources_.cancelled = true;
+    std::deque<std::shared_ptr<Slot>> dropped;
+    const Lock lock(mutex_);
+    end_ = absl::CancelledError("the stream was cancelled");
+    dropped.swap(slots_);
+  }
+
+ private:
+  bool CanOrder() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    const bool window_is_full =
+        !spec_.execution.deterministic && !slots_.empty() &&
+        slots_.back()->unit.first_index - consumed_.next_index >= kOvertakingWindow;
+    return !end_ && !ordering_ && !pending_ && !window_is_full && pacer_.HasRoom();
+  }
+
+  void Schedule() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    if (scheduled_ || !CanOrder()) return;
+    scheduled_ = true;
+    runtime_.workers.Submit(work_queue_, [self = shared_from_this()] { self->Serve(); });
+  }
+
+  void RunThenWake(Pool pool, std::function<void()> task) {
+    auto run = [self = shared_from_this(), task = std::move(task)] {
+      if (!self->resources_.cancelled) task();
+      const Lock lock(self->mutex_);
+      self->woken_ = true;
+      self->pending_ = false;
+      self->Schedule();
+    };
+    if (pool == Pool::kWorkers) return runtime_.workers.Submit(work_queue_, std::move(run));
+    runtime_.io.Submit(io_queue_, std::move(run));
+  }
+
+  // Orders a unit and evaluates it on the same thread, which spares a wake-up for each.
+  void Serve() {
+    const int64_t deadline = MonotonicNanos() + kTimeSliceNanos;
+    mutex_.lock();
+    scheduled_ = false;
+    while (CanOrder() && MonotonicNanos() < deadline) {
+      const std::shared_ptr<Slot> slot = Order(deadline);
+      if (slot != nullptr) Schedule();
+      const bool has_news = slot != nullptr || end_;
+      mutex_.unlock();
+      if (slot != nullptr) Evaluate(*slot);
+      if (has_news) on_ready_();
+      mutex_.lock();
+    }
+    Schedule();
+    mutex_.unlock();
+  }
+
+  std::shared_ptr<Slot> Order(int64_t deadline) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    const int64_t max_batches = pacer_.NextUnitBatches();
+    ordering_ = true;
+    woken_ = false;
+    mutex_.unlock();
+    auto slot = std::make_shared<Slot>(Slot{.unit = {Rows(spec_.root->width())}});
+    const StatusOr<Step> step = Guarded(
+        [&]() -> StatusOr<Step> { return sequencer_.Pull(max_batches, deadline, slot->unit); });
+    mutex_.lock();
+    ordering_ = false;
+    if (end_) return nullptr;
+    if (!step.ok()) {
+      end_ = step.status();
+      return nullptr;
+    }
+    if (step->ended() || step->failed()) end_ = step->error;
+    pending_ = step->kind == Step::Kind::kPending && !woken_;
+    if (slot->unit.rows.empty()) return nullptr;
+    pacer_.Started(slot->unit.rows.size());
+    return slots_.emplace_back(std::move(slot));
+  }
+
+  void Evaluate(Slot& slot) ABSL_LOCKS_EXCLUDED(mutex_) {
+    const Rows rows = std::move(slot.unit.rows);
+    const Evaluated evaluated =
+        EvaluateUntilError(*spec_.root, rows.view(), spec_.share, resources_);
+    slot.error = evaluated.error;
+    int64_t bytes = 0;
+    slot.batches.reserve(evaluated.good_rows);
+    for (int64_t row = 0; row < evaluated.good_rows; ++row) {
+      StatusOr<Batch> batch = PackBatch(slot.unit, evaluated.columns, row);
+      if (!batch.ok()) {
+        slot.error = spec_.root->Blame(batch.status());
+        break;
+      }
+      bytes += slot.batches.emplace_back(*std::move(batch)).bytes;
+    }
+    const Lock lock(mutex_);
+    slot.ready = true;
+    pacer_.Finished(rows.size(), bytes, evaluated.nanos);
+    if (!slot.error.ok() && !end_) end_ = slot.error;
+  }
+
+  StatusOr<Batch> PackBatch(const Unit& unit, const Columns& columns, int64_t row) {
+    Batch batch = {.index = unit.first_index + row, .epoch = unit.epoch};
+    batch.parts.reserve(columns.size());
+    for (const Column& column : columns) {
+      FL_ASSIGN_OR_RETURN(batch.parts.emplace_back(), Pack(column, row, *resources_.memory));
+      batch.bytes += batch.parts.back().size;
+    }
+    return batch;
+  }
+
+  // No batch overtakes an error, or the end of an epoch.
+  Slot* NextToDeliver() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    for (const std::shared_ptr<Slot>& slot : slots_) {
+      if (slot->unit.epoch != slots_.front()->unit.epoch) break;
+      if (slot->ready && slot->taken < slot->batches.size()) return slot.get();
+      if (spec_.execution.deterministic || (slot->ready && !slot->error.ok())) break;
+    }
+    return nullptr;
+  }
+
+  Batch Deliver(Slot& slot) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    Batch batch = std::move(slot.batches[slot.taken++]);
+    const bool overtook = &slot != slots_.front().get();
+    if (overtook) ++batches_ahead_;
+    pacer_.Delivered(batch.bytes);
+    consumed_.Add(batch.index, overtook);
+    if (!overtook && !slot.unit.cursor_within.empty())
+      cursor_beginning_ = std::exchange(slot.unit.cursor_within, "");
+    while (!slots_.empty()) {
+      Slot& first = *slots_.front();
+      if (!first.ready || first.taken < first.batches.size() || !first.error.ok()) break;
+      cursor_beginning_ = std::move(first.unit.cursor_after);
+      slots_.pop_front();
+    }
+    batch.cursor = FinishCursor(cursor_beginning_, consumed_);
+    return batch;
+  }
+
+  Runtime& runtime_;
+  const StreamSpec spec_;
+  const std::function<void()> on_ready_;
+  const std::shared_ptr<WorkerPool::Queue> work_queue_;
+  const std::shared_ptr<WorkerPool::Queue> io_queue_;
+  StreamResources resources_;
+  std::string first_cursor_;
+  std::atomic<int64_t> batches_ahead_ = 0;
+
+  // These two belong to the thread that set `ordering_`.
+  OrderContext context_;
+  Sequencer sequencer_;
+
+  // Taken before the pools' locks.
+  Mutex mutex_;
+  Pacer pacer_ ABSL_GUARDED_BY(mutex_);
+  std::deque<std::shared_ptr<Slot>> slots_ ABSL_GUARDED_BY(mutex_);
+  Consumed consumed_ ABSL_GUARDED_BY(mutex_);
+  std::string cursor_beginning_ ABSL_GUARDED_BY(mutex_);
+  // What follows the slots, once no more will be ordered.
+  std::optional<Status> end_ ABSL_GUARDED_BY(mutex_);
+  bool scheduled_ ABSL_GUARDED_BY(mutex_) = false;
+  bool ordering_ ABSL_GUARDED_BY(mutex_) = false;
+  bool pending_ ABSL_GUARDED_BY(mutex_) = false;
+  // A background task finished since ordering last began.
+  bool woken_ ABSL_GUARDED_BY(mutex_) = false;
+};
+
+}  // namespace
+
+StatusOr<std::shared_ptr<Stream>> Stream::Open(Runtime& runtime, StreamSpec spec,
+                                               std::function<void()> on_ready) {
+  auto stream = std::make_shared<StreamImpl>(runtime, std::move(spec), std::move(on_ready));
+  FL_RETURN_IF_ERROR(stream->Prepare());
+  return stream;
+}
+
+}  // namespace feedline

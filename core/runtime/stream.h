@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/runtime/pacer.h"
+#include "core/runtime/runtime.h"
+#include "core/runtime/sequencer.h"
+#include "core/tensor/packed.h"
+
+namespace feedline {
+
+// One element of the pipeline's output.
+struct Batch {
+  int64_t index = 0;
+  int64_t epoch = 0;
+  // The position once this batch, and all taken before it, have been consumed.
+  std::string cursor;
+  std::vector<PackedTensor> parts;
+  int64_t bytes = 0;
+};
+
+struct Delivery {
+  std::vector<Batch> batches;
+  // Set if nothing follows these batches: OK at the end, or else the error.
+  std::optional<Status> end;
+};
+
+struct StreamSpec {
+  NodePtr root;
+  StateLayout layout;
+  StreamIdentity identity;
+  std::optional<Cursor> cursor;
+  Selection selection;
+  Share share;
+  Execution execution;
+};
+
+// A running pipeline. It has no thread of its own. Thread-safe, and no call waits.
+class Stream {
+ public:
+  // `on_ready` is called, from any thread and with no lock held, when Take may have more to give.
+  static StatusOr<std::shared_ptr<Stream>> Open(Runtime& runtime, StreamSpec spec,
+                                                std::function<void()> on_ready);
+
+  virtual ~Stream() = default;
+
+  // The position before the first batch.
+  virtual const std::string& first_cursor() const = 0;
+
+  // The batches that are ready, until they reach `max_bytes` or `max_batches`. The first call
+  // starts the work.
+  virtual Delivery Take(int64_t max_bytes, int64_t max_batches) = 0;
+
+  // Stops the work. Everything is freed once the running tasks and the caller let go.
+  virtual void Cancel() = 0;
+
+  virtual StreamResources& resources() = 0;
+  virtual int PeakThreads() = 0;
+  virtual int64_t BatchesAhead() = 0;
+};
+
+}  // namespace feedline

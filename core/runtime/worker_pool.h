@@ -1,0 +1,49 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "core/base/mutex.h"
+
+namespace feedline {
+
+// Threads shared by many queues. The queue that has had the least time goes next, so a stream of
+// slow tasks takes no more than one of quick tasks. Thread-safe.
+class WorkerPool {
+ public:
+  struct Queue;
+
+  WorkerPool(int threads, const std::string& name);
+  ~WorkerPool() { Stop(); }
+
+  int threads() const { return thread_count_; }
+
+  // Its tasks start in order, at most `max_running` at a time.
+  static std::shared_ptr<Queue> NewQueue(int max_running);
+  void Submit(const std::shared_ptr<Queue>& queue, std::function<void()> task);
+  int PeakRunning(const Queue& queue);
+
+  // Runs the tasks already submitted and joins the threads. Later tasks are dropped.
+  void Stop();
+
+ private:
+  void Serve();
+  std::shared_ptr<Queue> PickQueue() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
+  const int thread_count_;
+  Mutex mutex_;
+  std::condition_variable_any work_arrived_;
+  // The queues that have tasks.
+  std::vector<std::shared_ptr<Queue>> waiting_ ABSL_GUARDED_BY(mutex_);
+  // The time had by the last queue picked. An idle queue starts from here, so it banks no credit.
+  int64_t fair_nanos_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
+  std::vector<std::thread> threads_;
+};
+
+}  // namespace feedline
