@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS feedline/*.cc)
+add_library(feedline_client STATIC ${sources})
+target_include_directories(feedline_client PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(feedline_client PUBLIC feedline::proto absl::statusor PRIVATE feedline::rpc absl::strings)
+add_library(feedline::client ALIAS feedline_client)

@@ -1,0 +1,34 @@
+#include "server/call_table.h"
+
+namespace feedline {
+
+uint64_t CallTable::Add(std::shared_ptr<StreamCall> call) {
+  const Lock lock(mutex_);
+  calls_.emplace(++last_id_, std::move(call));
+  return last_id_;
+}
+
+size_t CallTable::Remove(uint64_t id) {
+  std::shared_ptr<StreamCall> removed;  // Dies after the lock is released.
+  const Lock lock(mutex_);
+  removed = std::move(calls_.extract(id).mapped());
+  if (calls_.empty()) emptied_.notify_all();
+  return calls_.size();
+}
+
+std::vector<std::shared_ptr<StreamCall>> CallTable::calls() {
+  std::vector<std::shared_ptr<StreamCall>> calls;
+  const Lock lock(mutex_);
+  for (const auto& [id, call] : calls_) calls.push_back(call);
+  return calls;
+}
+
+bool CallTable::WaitUntilEmpty(std::chrono::milliseconds timeout) {
+  const auto deadline = std::chrono::steady_clock::now() + timeout;
+  const Lock lock(mutex_);
+  while (!calls_.empty() && emptied_.wait_until(mutex_, deadline) == std::cv_status::no_timeout) {
+  }
+  return calls_.empty();
+}
+
+}  // namespace feedline

@@ -1,0 +1,74 @@
+#include "core/base/clock.h"
+#include "server/cli/target.h"
+#include "server/cli/text.h"
+
+namespace feedline::cli {
+namespace {
+
+struct Totals {
+  void Add(const client::Batch& batch) {
+    ++batches;
+    examples += batch.leaves.empty() ? 1 : static_cast<double>(CountExamples(batch.leaves[0]));
+    for (const client::Value& leaf : batch.leaves) {
+      for (const client::Tensor& part : leaf.parts) bytes += static_cast<double>(part.byte_size);
+    }
+  }
+
+  static int64_t CountExamples(const client::Value& leaf) {
+    if (leaf.tensor_class == v1::RAGGED_TENSOR) return leaf.row_splits()[0].size() - 1;
+    const auto shape = leaf.tensor_class == v1::SPARSE_TENSOR
+                           ? leaf.dense_shape().values<const int64_t>()
+                           : std::span(leaf.values().shape);
+    return shape.empty() ? 1 : shape[0];
+  }
+
+  double batches = 0;
+  double examples = 0;
+  double bytes = 0;
+};
+
+// Reports come about once a second, so an open stream's own is fresher.
+v1::StreamReport LatestReport(const client::Client& client, const client::Stream& stream) {
+  const v1::DaemonStatus daemon = client.GetStatus().value_or(v1::DaemonStatus());
+  for (const v1::DaemonStatus::OpenStream& open : daemon.streams()) {
+    if (open.stream_id() == stream.header().stream_id()) return open.report();
+  }
+  return stream.report();
+}
+
+void PrintReport(const v1::StreamReport& report) {
+  fmt::print("peak memory:  {}\n\n{:<32} {:>14} {:>10}\n", BytesToText(report.peak_memory_bytes()),
+             "node", "rows evaluated", "seconds");
+  for (const v1::NodeReport& node : report.nodes()) {
+    fmt::print("{:<32} {:>14} {:>10.3f}\n", Printable(node.name()), node.rows_evaluated(),
+               node.seconds());
+  }
+  fmt::print("{}", ChoicesToText(report));
+}
+
+}  // namespace
+
+Status Bench(const BenchFlags& flags) {
+  FL_ASSIGN_OR_RETURN(const Target target, Target::Connect(flags.stream.target));
+  const int64_t opened = MonotonicNanos();
+  FL_ASSIGN_OR_RETURN(const auto stream, target.Open(flags.stream));
+  FL_ASSIGN_OR_RETURN(std::optional<client::Batch> batch, stream->Next());
+  if (!batch) return absl::FailedPreconditionError("the pipeline yields nothing to measure");
+
+  const int64_t start = MonotonicNanos();
+  const auto elapsed = [&] { return NanosToSeconds(MonotonicNanos() - start); };
+  Totals totals;
+  while (batch && elapsed() < flags.seconds) {
+    FL_ASSIGN_OR_RETURN(batch, stream->Next());
+    if (batch) totals.Add(*batch);
+  }
+  const double seconds = elapsed();
+  fmt::print("first batch:  {:.1f} ms\n", NanosToSeconds(start - opened) * 1e3);
+  fmt::print("then:         {:.0f} examples/s, {:.0f} batches/s, {:.1f} MB/s over {:.2f} s{}\n",
+             totals.examples / seconds, totals.batches / seconds, totals.bytes / seconds / 1e6,
+             seconds, target.embedded ? ", with no network" : "");
+  PrintReport(LatestReport(target.client, *stream));
+  return OkStatus();
+}
+
+}  // namespace feedline::cli

@@ -1,0 +1,63 @@
+// The `feedline` commands, after their flags have been read.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "core/base/status.h"
+#include "server/settings.h"
+
+namespace feedline::cli {
+
+struct ServeFlags {
+  DaemonSettings daemon;
+  std::string log_level = "info";
+  bool exit_with_stdin = false;
+};
+
+// Which daemon to use: the one at `server`, or else one inside this process.
+struct TargetFlags {
+  std::string server;
+  std::vector<std::string> data_roots = {"."};
+  int threads = 0;
+};
+
+struct StreamFlags {
+  TargetFlags target;
+  std::string spec;
+  int64_t epochs = 1;
+  int rank = 0;
+  int world_size = 1;
+  int64_t stride = 1;
+  int64_t offset = 0;
+  std::optional<int64_t> seed;
+  std::string resume;
+};
+
+struct ReadFlags {
+  StreamFlags stream;
+  std::optional<int64_t> take;
+  std::string format = "text";
+  std::string save_cursor;
+};
+
+struct DescribeFlags {
+  TargetFlags target;
+  std::string spec;
+  std::optional<uint64_t> stream_id;
+  std::string format = "text";
+};
+
+struct BenchFlags {
+  StreamFlags stream = {.epochs = -1};
+  double seconds = 5;
+};
+
+Status Serve(const ServeFlags& flags);
+Status Read(const ReadFlags& flags);
+Status Describe(const DescribeFlags& flags);
+Status Bench(const BenchFlags& flags);
+Status ShowStatus(const std::string& server);
+
+}  // namespace feedline::cli

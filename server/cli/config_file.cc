@@ -1,0 +1,55 @@
+#include "server/cli/config_file.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include <toml++/toml.h>
+
+#include "feedline/spec_file.h"
+
+namespace feedline::cli {
+namespace {
+
+Status AddValue(const toml::node& node, ConfigEntry& entry) {
+  if (const auto* text = node.as_string()) {
+    entry.values.push_back(text->get());
+  } else if (const auto* integer = node.as_integer()) {
+    entry.values.push_back(std::to_string(integer->get()));
+  } else if (const auto* real = node.as_floating_point()) {
+    entry.values.push_back(fmt::format("{}", real->get()));
+  } else if (const auto* flag = node.as_boolean()) {
+    entry.values.emplace_back(flag->get() ? "true" : "false");
+  } else if (const auto* list = node.as_array()) {
+    for (const toml::node& item : *list) FL_RETURN_IF_ERROR(AddValue(item, entry));
+  } else {
+    return InvalidArgument(
+        "{}: \"{}\" must be a string, number, boolean or list; the file has no sections",
+        entry.place, entry.key);
+  }
+  return OkStatus();
+}
+
+}  // namespace
+
+StatusOr<std::vector<ConfigEntry>> ReadConfigFile(const std::string& path) {
+  FL_ASSIGN_OR_RETURN(const std::string text, client::ReadFile(path));
+  toml::table table;
+  try {
+    table = toml::parse(text);
+  } catch (const toml::parse_error& error) {
+    return InvalidArgument("{}, line {}: {}. The file must be TOML, in UTF-8", path,
+                           error.source().begin.line, error.description());
+  }
+  std::vector<ConfigEntry> entries;
+  for (const auto& [key, node] : table) {
+    ConfigEntry& entry = entries.emplace_back(ConfigEntry{
+        std::string(key.str()), {}, fmt::format("{}, line {}", path, key.source().begin.line)});
+    std::replace(entry.key.begin(), entry.key.end(), '_', '-');
+    FL_RETURN_IF_ERROR(AddValue(node, entry));
+    if (entry.key != "data-root") continue;
+    for (std::string& root : entry.values) root = std::filesystem::path(path).parent_path() / root;
+  }
+  return entries;
+}
+
+}  // namespace feedline::cli

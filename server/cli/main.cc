@@ -1,0 +1,183 @@
+// The only file that includes CLI11, which is slow to compile.
+#include <malloc.h>
+
+#include <cstdio>
+
+#include <CLI/CLI.hpp>
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
+
+#include "server/cli/commands.h"
+#include "server/cli/config_file.h"
+
+namespace feedline::cli {
+namespace {
+
+constexpr int kMaxThreads = 4096;
+
+// A setting that a flag, an environment variable or the config file may give.
+template <typename T>
+CLI::Option* AddSetting(CLI::App& command, const std::string& name, T& value,
+                        const std::string& help) {
+  CLI::Option* option = nullptr;
+  if constexpr (std::is_same_v<T, bool>) {
+    option = command.add_flag("--" + name, value, help);
+  } else {
+    option = command.add_option("--" + name, value, help)->capture_default_str();
+  }
+  return option
+      ->envname("FEEDLINE_" + absl::AsciiStrToUpper(absl::StrReplaceAll(name, {{"-", "_"}})))
+      ->group("Settings");
+}
+
+void AddServeFlags(CLI::App& serve, ServeFlags& flags, std::string& config) {
+  DaemonSettings& daemon = flags.daemon;
+  const auto bytes = CLI::AsSizeValue(/*kb_is_1000=*/true).description("SIZE");
+  serve
+      .add_option("--config", config,
+                  "A TOML file of settings; flags and the environment win over it")
+      ->envname("FEEDLINE_CONFIG");
+  serve.add_flag("--exit-with-stdin", flags.exit_with_stdin,
+                 "Exit when standard input closes, as when a parent dies");
+  AddSetting(serve, "listen", daemon.listen, "HOST:PORT, with port 0 for any, or unix:PATH");
+  AddSetting(serve, "insecure", daemon.insecure, "Allow listening beyond loopback");
+  AddSetting(serve, "data-root", daemon.data_roots,
+             "A directory that specs may read; relative paths start at the first")
+      ->delimiter(':');
+  AddSetting(serve, "threads", daemon.threads, "Worker threads; 0 is one for each usable core")
+      ->check(CLI::Range(0, kMaxThreads));
+  AddSetting(serve, "io-threads", daemon.io_threads, "Threads for reads that can block")
+      ->check(CLI::Range(1, kMaxThreads));
+  AddSetting(serve, "memory-limit", daemon.memory_limit,
+             "For all streams; 0 is half the usable memory")
+      ->transform(bytes);
+  AddSetting(serve, "stream-memory-limit", daemon.stream_memory_limit,
+             "For one stream; 0 is half of memory-limit")
+      ->transform(bytes);
+  AddSetting(serve, "max-spec-bytes", daemon.max_spec_bytes, "The largest request")
+      ->transform(bytes);
+  AddSetting(serve, "drain-seconds", daemon.drain_seconds,
+             "How long open streams may go on after SIGTERM")
+      ->check(CLI::Range(0.0, 1e6));
+  AddSetting(serve, "keepalive-seconds", daemon.keepalive_seconds,
+             "Between pings to a quiet client, and for its answer")
+      ->check(CLI::Range(0.1, 1e6));
+  AddSetting(serve, "log-level", flags.log_level, "")
+      ->check(CLI::IsMember({"debug", "info", "warning", "error", "off"}));
+}
+
+// Gives the file's values to the settings that have none yet.
+Status ApplyConfig(CLI::App& serve, const std::string& path) {
+  FL_ASSIGN_OR_RETURN(const std::vector<ConfigEntry> entries, ReadConfigFile(path));
+  for (const ConfigEntry& entry : entries) {
+    CLI::Option* const option = serve.get_option_no_throw("--" + entry.key);
+    if (option == nullptr || option->get_group() != "Settings") {
+      return InvalidArgument("{}: \"{}\" is not a setting; `feedline serve --help` lists them",
+                             entry.place, entry.key);
+    }
+    if (option->count() > 0 || entry.values.empty()) continue;
+    try {
+      option->add_result(entry.values)->run_callback();
+    } catch (const CLI::Error& error) {
+      return InvalidArgument("{}: {}", entry.place, error.what());
+    }
+  }
+  return OkStatus();
+}
+
+void AddTargetFlags(CLI::App& command, TargetFlags& flags) {
+  CLI::Option* const server = command.add_option(
+      "--server", flags.server, "The daemon's address; without it, one is embedded");
+  command.add_option("--data-root", flags.data_roots, "For the embedded daemon")
+      ->allow_extra_args(false)
+      ->capture_default_str()
+      ->excludes(server);
+  command.add_option("--threads", flags.threads, "For the embedded daemon")
+      ->check(CLI::Range(0, kMaxThreads))
+      ->excludes(server);
+}
+
+constexpr char kSpecHelp[] = "A pipeline spec: .txtpb, .json or .binpb";
+
+void AddStreamFlags(CLI::App& command, StreamFlags& flags) {
+  command.add_option("SPEC", flags.spec, kSpecHelp)->required();
+  AddTargetFlags(command, flags.target);
+  command.add_option("--epochs", flags.epochs, "-1 is for ever")->capture_default_str();
+  command.add_option("--seed", flags.seed, "For whatever has no seed of its own");
+  command.add_option("--rank", flags.rank, "Which slice of each batch to get");
+  command.add_option("--world-size", flags.world_size, "How many slices there are");
+  command.add_option("--stride", flags.stride, "Get only every this-many-th batch");
+  command.add_option("--offset", flags.offset, "The first batch of the stride");
+  command.add_option("--resume", flags.resume, "A file that holds a cursor to go on from");
+}
+
+int Run(int argc, char** argv) {
+  CLI::App app("Feedline loads training data, fast and exactly.", "feedline");
+  app.set_version_flag("--version", FEEDLINE_VERSION);
+  app.require_subcommand(1);
+
+  ServeFlags serve_flags;
+  std::string config;
+  CLI::App& serve = *app.add_subcommand("serve", "Run the daemon");
+  AddServeFlags(serve, serve_flags, config);
+
+  ReadFlags read_flags;
+  CLI::App& read = *app.add_subcommand("read", "Stream a pipeline and print its elements");
+  AddStreamFlags(read, read_flags.stream);
+  read.add_option("--take", read_flags.take, "Stop after this many elements")
+      ->check(CLI::NonNegativeNumber.description(""));
+  read.add_option("--format", read_flags.format)
+      ->check(CLI::IsMember({"text", "jsonl"}))
+      ->capture_default_str();
+  read.add_option("--save-cursor", read_flags.save_cursor, "A file to write the last cursor to");
+
+  DescribeFlags describe_flags;
+  CLI::App& describe = *app.add_subcommand(
+      "describe", "Show what a pipeline or an open stream yields, and how it runs");
+  CLI::Option* const spec = describe.add_option("SPEC", describe_flags.spec, kSpecHelp);
+  AddTargetFlags(describe, describe_flags.target);
+  describe
+      .add_option("--stream", describe_flags.stream_id, "An open stream's id, in place of SPEC")
+      ->excludes(spec)
+      ->needs("--server");
+  describe.add_option("--format", describe_flags.format)
+      ->check(CLI::IsMember({"text", "json"}))
+      ->capture_default_str();
+
+  BenchFlags bench_flags;
+  CLI::App& bench = *app.add_subcommand("bench", "Measure how fast a pipeline streams");
+  AddStreamFlags(bench, bench_flags.stream);
+  bench.add_option("--seconds", bench_flags.seconds, "How long to read")
+      ->check(CLI::Range(0.0, 1e6))
+      ->capture_default_str();
+
+  std::string server = DaemonSettings().listen;
+  CLI::App& status = *app.add_subcommand("status", "List a daemon's open streams");
+  status.add_option("--server", server, "The daemon's address")->capture_default_str();
+
+  CLI11_PARSE(app, argc, argv);
+  Status result = serve.parsed() && !config.empty() ? ApplyConfig(serve, config) : OkStatus();
+  if (serve.parsed() && result.ok()) result = Serve(serve_flags);
+  if (read.parsed()) result = Read(read_flags);
+  if (describe.parsed()) result = Describe(describe_flags);
+  if (bench.parsed()) result = Bench(bench_flags);
+  if (status.parsed()) result = ShowStatus(server);
+  if (std::fflush(stdout) != 0) result.Update(absl::ErrnoToStatus(errno, "standard output"));
+  if (!result.ok()) fmt::print(stderr, "{}\n", CodeAndMessage(result));
+  return result.ok() ? 0 : 1;
+}
+
+}  // namespace
+}  // namespace feedline::cli
+
+int main(int argc, char** argv) {
+  // Keeps batch buffers on the heap for reuse. Mapped afresh, each would fault in page by page.
+  mallopt(M_MMAP_THRESHOLD, 16 << 20);
+  mallopt(M_TRIM_THRESHOLD, 32 << 20);
+  try {
+    return feedline::cli::Run(argc, argv);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "INTERNAL: %s\n", error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,38 @@
+#include "server/cli/target.h"
+
+#include <spdlog/spdlog.h>
+
+#include "core/runtime/cursor.h"
+#include "feedline/spec_file.h"
+
+namespace feedline::cli {
+
+StatusOr<Target> Target::Connect(const TargetFlags& flags) {
+  if (!flags.server.empty()) return Target{nullptr, client::Client(flags.server)};
+  // Whatever it would log, the command prints.
+  spdlog::set_level(spdlog::level::off);
+  FL_ASSIGN_OR_RETURN(
+      auto daemon,
+      Daemon::Start({.listen = "", .data_roots = flags.data_roots, .threads = flags.threads}));
+  client::Client client(daemon->InProcessChannel());
+  return Target{std::move(daemon), std::move(client)};
+}
+
+StatusOr<std::unique_ptr<client::Stream>> Target::Open(const StreamFlags& flags) const {
+  v1::StreamRequest request;
+  FL_ASSIGN_OR_RETURN(*request.mutable_pipeline(), client::LoadSpec(flags.spec));
+  request.set_epochs(flags.epochs);
+  request.set_rank(flags.rank);
+  request.set_world_size(flags.world_size);
+  request.set_stride(flags.stride);
+  request.set_offset(flags.offset);
+  if (flags.seed) request.set_seed(*flags.seed);
+  if (!flags.resume.empty()) {
+    FL_ASSIGN_OR_RETURN(*request.mutable_cursor(), client::ReadFile(flags.resume));
+    // The daemon would take it for no cursor, and start over.
+    if (request.cursor().empty()) return At(flags.resume, DamagedCursor());
+  }
+  return client.Open(request);
+}
+
+}  // namespace feedline::cli

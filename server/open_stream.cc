@@ -1,0 +1,44 @@
+#include "server/open_stream.h"
+
+#include "core/base/clock.h"
+
+namespace feedline {
+namespace {
+
+void WriteChoice(const Choice& choice, v1::ChoiceReport& report) {
+  report.set_node(choice.node);
+  report.set_winner(choice.winner);
+  report.set_switches(choice.switches);
+  for (const Choice::Input& input : choice.inputs) {
+    v1::ChoiceReport::Input& out = *report.add_inputs();
+    out.set_name(input.name);
+    out.set_experiments(input.experiments);
+    out.set_p90_seconds(NanosToSeconds(input.p90_nanos));
+    if (!input.error.ok()) out.set_error(Printable(CodeAndMessage(input.error)));
+  }
+}
+
+}  // namespace
+
+v1::StreamReport OpenStream::Report() const {
+  StreamResources& resources = stream->resources();
+  v1::StreamReport report;
+  report.set_batches_sent(batches_sent);
+  report.set_batches_ahead(stream->BatchesAhead());
+  report.set_memory_bytes(resources.memory->used());
+  report.set_peak_memory_bytes(resources.memory->peak());
+  report.set_peak_threads(stream->PeakThreads());
+  for (int i = 0; i < description.plan().size(); ++i) {
+    const NodeCounters& counters = resources.statistics.node(node_ids[i]);
+    v1::NodeReport& node = *report.add_nodes();
+    node.set_name(description.plan(i).name());
+    node.set_rows_evaluated(counters.rows_evaluated);
+    node.set_seconds(NanosToSeconds(counters.nanos));
+  }
+  for (const Choice& choice : resources.statistics.choices()) {
+    if (!choice.inputs.empty()) WriteChoice(choice, *report.add_choices());
+  }
+  return report;
+}
+
+}  // namespace feedline

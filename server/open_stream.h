@@ -1,0 +1,27 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/runtime/stream.h"
+#include "feedline/v1/service.pb.h"
+
+namespace feedline {
+
+// A stream, with what the RPCs tell about it. Thread-safe.
+struct OpenStream {
+  v1::StreamReport Report() const;
+
+  const uint64_t id;
+  const std::string peer;
+  const v1::Description description;
+  // For each node of description.plan, its number in the stream's statistics.
+  const std::vector<int> node_ids;
+  const std::shared_ptr<Stream> stream;
+  std::atomic<int64_t> batches_sent = 0;
+};
+
+}  // namespace feedline

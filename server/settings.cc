@@ -1,0 +1,70 @@
+#include "server/settings.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+
+#include <absl/strings/numbers.h>
+#include <arpa/inet.h>
+
+#include "core/base/arithmetic.h"
+
+namespace feedline {
+namespace {
+
+// The cgroup files are a container's limits. They say "max" where there is none.
+int UsableCores() {
+  cpu_set_t allowed;
+  int64_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+  int64_t quota = 0;
+  int64_t period = 0;
+  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && quota > 0 && period > 0) {
+    cores = std::min(cores, DivideRoundingUp(quota, period));
+  }
+  return static_cast<int>(cores);
+}
+
+int64_t UsableMemory() {
+  const int64_t physical = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  int64_t limit = 0;
+  return std::ifstream("/sys/fs/cgroup/memory.max") >> limit ? std::min(physical, limit) : physical;
+}
+
+bool IsLoopback(const std::string& host) {
+  in_addr address = {};
+  if (inet_pton(AF_INET, host.c_str(), &address) == 1)
+    return ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET;
+  return host == "localhost" || host == "[::1]";
+}
+
+}  // namespace
+
+RuntimeSettings ResolveRuntime(const DaemonSettings& settings) {
+  // The other half is for what is not counted: gRPC, specs, and the page cache that mapping needs.
+  const int64_t memory = settings.memory_limit > 0 ? settings.memory_limit : UsableMemory() / 2;
+  return {.threads = settings.threads > 0 ? settings.threads : UsableCores(),
+          .io_threads = settings.io_threads,
+          .memory_limit = memory,
+          .stream_memory_limit =
+              settings.stream_memory_limit > 0 ? settings.stream_memory_limit : memory / 2};
+}
+
+Status CheckListenAddress(const DaemonSettings& settings) {
+  const std::string& address = settings.listen;
+  if (address.empty() || address.starts_with("unix:")) return OkStatus();
+  const size_t colon = address.rfind(':');
+  int port = -1;
+  if (colon == std::string::npos || colon == 0 ||
+      !absl::SimpleAtoi(address.substr(colon + 1), &port) || port < 0 || port > 65535) {
+    return InvalidArgument("listen is \"{}\"; use HOST:PORT or unix:PATH", address);
+  }
+  if (settings.insecure || IsLoopback(address.substr(0, colon))) return OkStatus();
+  return InvalidArgument(
+      "listen is \"{}\", where anyone who can reach the port could read the data roots: the daemon "
+      "has no TLS or authentication. On a network that you trust, add --insecure",
+      address);
+}
+
+}  // namespace feedline

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/runtime/runtime.h"
+
+namespace feedline {
+
+// config/feedline.toml explains each.
+struct DaemonSettings {
+  // Empty for a daemon that only its own process can reach.
+  std::string listen = "127.0.0.1:7450";
+  bool insecure = false;
+  std::vector<std::string> data_roots;
+  // For these three, 0 is sized to the machine or container.
+  int threads = 0;
+  int64_t memory_limit = 0;
+  int64_t stream_memory_limit = 0;
+  int io_threads = 8;
+  int max_spec_bytes = 256 << 20;
+  double drain_seconds = 8;
+  double keepalive_seconds = 60;
+};
+
+RuntimeSettings ResolveRuntime(const DaemonSettings& settings);
+
+// Refuses an address that other machines could reach, unless `insecure` is set.
+Status CheckListenAddress(const DaemonSettings& settings);
+
+}  // namespace feedline

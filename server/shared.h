@@ -1,0 +1,30 @@
+// What all of a daemon's calls use.
+#pragma once
+
+#include <memory>
+
+#include <grpcpp/support/status.h>
+
+#include "core/io/data_roots.h"
+#include "core/runtime/runtime.h"
+#include "server/call_table.h"
+
+namespace feedline {
+
+struct Shared {
+  // For planning, which lists directories and samples files.
+  void RunBlocking(std::function<void()> task) {
+    runtime.io.Submit(WorkerPool::NewQueue(1), std::move(task));
+  }
+
+  const std::shared_ptr<const DataRoots> roots;
+  CallTable calls;
+  Runtime runtime;
+};
+
+// Messages quote specs and file names, and gRPC drops a status whose text is too long.
+inline grpc::Status ToGrpc(const Status& status) {
+  return {static_cast<grpc::StatusCode>(status.code()), Printable(MessageOf(status))};
+}
+
+}  // namespace feedline

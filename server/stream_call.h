@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include <grpcpp/support/byte_buffer.h>
+#include <grpcpp/support/server_callback.h>
+
+#include "server/shared.h"
+
+namespace feedline {
+
+// Serves one Stream RPC. `shared.calls` owns the reactor until gRPC is done with it.
+grpc::ServerWriteReactor<grpc::ByteBuffer>* StartStreamCall(Shared& shared,
+                                                            const grpc::ByteBuffer& request,
+                                                            const std::string& peer);
+
+}  // namespace feedline
