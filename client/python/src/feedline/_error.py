@@ -1,0 +1,23 @@
+"""The one exception that the daemon's refusals and failures become."""
+
+import grpc
+
+
+class Error(Exception):
+    """`code` is the name of a gRPC status, such as "DATA_LOSS"."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(code, message)
+        self.code = code
+        self.message = message
+
+    def __str__(self) -> str:
+        return f"{self.code}: {self.message}"
+
+
+def invalid(message: str) -> Error:
+    return Error("INVALID_ARGUMENT", message)
+
+
+def from_rpc(error: grpc.RpcError) -> Error:
+    return Error(error.code().name, error.details() or "")

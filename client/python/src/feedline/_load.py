@@ -1,0 +1,82 @@
+"""Spec files as datasets."""
+
+import os
+import pathlib
+
+from google.protobuf import json_format, message, text_format
+
+from feedline._dataset import Dataset
+from feedline._error import Error, invalid
+from feedline.v1 import pipeline_pb2
+from feedline.v1.pipeline_pb2 import Node, Pipeline
+
+_SPEC_VERSION = 1
+
+
+def load(spec: str | os.PathLike[str] | Pipeline) -> Dataset:
+    """Takes a .txtpb, .json or .binpb file on this machine, or a Pipeline message."""
+    if isinstance(spec, Pipeline):
+        return _to_dataset(spec)
+    try:
+        return _to_dataset(_parse(pathlib.Path(spec)))
+    except FileNotFoundError:
+        raise Error("NOT_FOUND", f"{spec}: no such file") from None
+    except UnicodeDecodeError:
+        raise invalid(f"{spec}: it is not UTF-8 text. Save it as UTF-8") from None
+    except (text_format.ParseError, json_format.ParseError, message.DecodeError) as error:
+        raise invalid(f"{spec}: {error}") from None
+    except Error as error:
+        raise invalid(f"{spec}: {error.message}") from None
+
+
+def _parse(path: pathlib.Path) -> Pipeline:
+    match path.suffix.lower():
+        case ".binpb":
+            return Pipeline.FromString(path.read_bytes())
+        case ".txtpb":
+            return text_format.Parse(path.read_text("utf-8-sig"), Pipeline())
+        case ".json":
+            return json_format.Parse(path.read_text("utf-8-sig"), Pipeline())
+        case _:
+            raise invalid("a spec's name must end in .txtpb, .json or .binpb")
+
+
+def _to_dataset(pipeline: Pipeline) -> Dataset:
+    """Checks only what would be lost on the way to a Dataset. The daemon checks the rest."""
+    if not 0 <= pipeline.version <= _SPEC_VERSION:
+        raise invalid(
+            f"the spec has version {pipeline.version}, but this client reads version {_SPEC_VERSION}"
+        )
+    if not pipeline.nodes:
+        raise invalid("the spec has no nodes")
+    datasets: dict[str, Dataset] = {}
+    unread: dict[str, None] = {}
+    previous: list[str] = []
+    for number, spec in enumerate(pipeline.nodes):
+        op = spec.WhichOneof("op")
+        if op is None:
+            raise invalid(
+                f'node {number} ("{spec.name}") has no operator, or one that this client is too old for'
+            )
+        node = Node()
+        node.CopyFrom(spec)
+        node.name = spec.name or f"{op}_{number}"
+        role = getattr(spec, op).DESCRIPTOR.GetOptions().Extensions[pipeline_pb2.role]
+        inputs = spec.inputs or (
+            [] if role in (pipeline_pb2.SOURCE, pipeline_pb2.COMBINER) else previous
+        )
+        for name in inputs:
+            if name not in datasets:
+                raise invalid(
+                    f'node "{node.name}" ({op}): inputs has "{name}", but no earlier node has that name'
+                )
+            unread.pop(name, None)
+        if node.name in datasets:
+            raise invalid(f'node "{node.name}" ({op}): an earlier node has the same name')
+        datasets[node.name] = Dataset(node, [datasets[name] for name in inputs])
+        unread[node.name] = None
+        previous = [node.name]
+    if len(unread) > 1:
+        raise invalid(f'node "{next(iter(unread))}": nothing reads it; the last node is the output')
+    output = datasets[previous[0]]
+    return output.with_seed(pipeline.seed) if pipeline.HasField("seed") else output

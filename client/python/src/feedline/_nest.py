@@ -1,0 +1,91 @@
+"""Tuples, named tuples and dicts, to and from a flat list of leaves."""
+
+import collections
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from feedline._error import invalid
+from feedline.v1.tensor_pb2 import Structure
+
+Packer = Callable[[Sequence[Any]], Any]
+
+# So that batches come back in the user's own classes.
+_named_tuples: dict[tuple[str, tuple[str, ...]], Any] = {}
+
+
+def flatten(nest: Any) -> tuple[Structure, list[Any]]:
+    """Lists are leaves, as in tf.data. Dicts go by sorted key."""
+    if isinstance(nest, Mapping):
+        if not all(isinstance(key, str) for key in nest):
+            raise invalid(f"a dict's keys must be strings, not {list(nest)!r}")
+        structure = Structure(kind=Structure.DICT, keys=sorted(nest))
+        items = [nest[key] for key in structure.keys]
+    elif isinstance(nest, tuple):
+        structure = Structure(kind=Structure.TUPLE)
+        items = list(nest)
+        if fields := getattr(nest, "_fields", None):
+            structure = Structure(
+                kind=Structure.NAMED_TUPLE, keys=fields, type_name=type(nest).__name__
+            )
+            _named_tuples[structure.type_name, fields] = type(nest)
+    else:
+        return Structure(), [nest]
+    leaves = []
+    for item in items:
+        item_structure, item_leaves = flatten(item)
+        structure.items.append(item_structure)
+        leaves += item_leaves
+    return structure, leaves
+
+
+def items_of(structure: Structure) -> Sequence[Structure]:
+    """A spec may leave out items that are all leaves."""
+    return structure.items or [Structure()] * len(structure.keys)
+
+
+def count_leaves(structure: Structure) -> int:
+    return 1 if structure.kind == Structure.LEAF else sum(map(count_leaves, items_of(structure)))
+
+
+def flat(leaves: int, *, always_tuple: bool = False) -> Structure:
+    if leaves == 1 and not always_tuple:
+        return Structure()
+    return Structure(kind=Structure.TUPLE, items=[Structure()] * leaves)
+
+
+def graft(structure: Structure, subtrees: Iterator[Structure]) -> Structure:
+    """Replaces each leaf with the next subtree."""
+    if structure.kind == Structure.LEAF:
+        return next(subtrees, structure)
+    items = [graft(item, subtrees) for item in items_of(structure)]
+    return Structure(
+        kind=structure.kind, keys=structure.keys, type_name=structure.type_name, items=items
+    )
+
+
+def packer(structure: Structure, first: int = 0) -> Packer:
+    """Returns a function from leaves to their nest. Made once, since it runs for every batch."""
+    if structure.kind == Structure.LEAF:
+        return operator.itemgetter(first)
+    items = []
+    for item in items_of(structure):
+        items.append(packer(item, first))
+        first += count_leaves(item)
+    keys = tuple(structure.keys)
+    if structure.kind == Structure.DICT:
+        keyed = list(zip(keys, items, strict=False))
+        return lambda leaves: {key: item(leaves) for key, item in keyed}
+    make = (
+        _named_tuple(structure.type_name, keys)._make
+        if structure.kind == Structure.NAMED_TUPLE
+        else tuple
+    )
+    return lambda leaves: make([item(leaves) for item in items])
+
+
+def _named_tuple(name: str, fields: tuple[str, ...]) -> Any:
+    if (name, fields) not in _named_tuples:
+        class_name = name if name.isidentifier() else "Element"
+        _named_tuples[name, fields] = collections.namedtuple(class_name, fields, rename=True)
+    return _named_tuples[name, fields]

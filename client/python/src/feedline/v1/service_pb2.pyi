@@ -1,0 +1,240 @@
+from feedline.v1 import pipeline_pb2 as _pipeline_pb2
+from feedline.v1 import tensor_pb2 as _tensor_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class BatchHeader(_message.Message):
+    __slots__ = ["cursor", "epoch", "index", "lane", "parts"]
+    class Part(_message.Message):
+        __slots__ = ["shape", "size"]
+        SHAPE_FIELD_NUMBER: _ClassVar[int]
+        SIZE_FIELD_NUMBER: _ClassVar[int]
+        shape: _containers.RepeatedScalarFieldContainer[int]
+        size: int
+        def __init__(self, shape: _Optional[_Iterable[int]] = ..., size: _Optional[int] = ...) -> None: ...
+    CURSOR_FIELD_NUMBER: _ClassVar[int]
+    EPOCH_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
+    LANE_FIELD_NUMBER: _ClassVar[int]
+    PARTS_FIELD_NUMBER: _ClassVar[int]
+    cursor: bytes
+    epoch: int
+    index: int
+    lane: int
+    parts: _containers.RepeatedCompositeFieldContainer[BatchHeader.Part]
+    def __init__(self, lane: _Optional[int] = ..., index: _Optional[int] = ..., epoch: _Optional[int] = ..., cursor: _Optional[bytes] = ..., parts: _Optional[_Iterable[_Union[BatchHeader.Part, _Mapping]]] = ...) -> None: ...
+
+class ChoiceReport(_message.Message):
+    __slots__ = ["inputs", "node", "switches", "winner"]
+    class Input(_message.Message):
+        __slots__ = ["error", "experiments", "name", "p90_seconds"]
+        ERROR_FIELD_NUMBER: _ClassVar[int]
+        EXPERIMENTS_FIELD_NUMBER: _ClassVar[int]
+        NAME_FIELD_NUMBER: _ClassVar[int]
+        P90_SECONDS_FIELD_NUMBER: _ClassVar[int]
+        error: str
+        experiments: int
+        name: str
+        p90_seconds: float
+        def __init__(self, name: _Optional[str] = ..., experiments: _Optional[int] = ..., p90_seconds: _Optional[float] = ..., error: _Optional[str] = ...) -> None: ...
+    INPUTS_FIELD_NUMBER: _ClassVar[int]
+    NODE_FIELD_NUMBER: _ClassVar[int]
+    SWITCHES_FIELD_NUMBER: _ClassVar[int]
+    WINNER_FIELD_NUMBER: _ClassVar[int]
+    inputs: _containers.RepeatedCompositeFieldContainer[ChoiceReport.Input]
+    node: str
+    switches: int
+    winner: int
+    def __init__(self, node: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[ChoiceReport.Input, _Mapping]]] = ..., winner: _Optional[int] = ..., switches: _Optional[int] = ...) -> None: ...
+
+class DaemonStatus(_message.Message):
+    __slots__ = ["draining", "memory_bytes", "streams", "threads", "version"]
+    class OpenStream(_message.Message):
+        __slots__ = ["element_spec", "peer", "report", "stream_id"]
+        ELEMENT_SPEC_FIELD_NUMBER: _ClassVar[int]
+        PEER_FIELD_NUMBER: _ClassVar[int]
+        REPORT_FIELD_NUMBER: _ClassVar[int]
+        STREAM_ID_FIELD_NUMBER: _ClassVar[int]
+        element_spec: _tensor_pb2.ElementSpec
+        peer: str
+        report: StreamReport
+        stream_id: int
+        def __init__(self, stream_id: _Optional[int] = ..., peer: _Optional[str] = ..., element_spec: _Optional[_Union[_tensor_pb2.ElementSpec, _Mapping]] = ..., report: _Optional[_Union[StreamReport, _Mapping]] = ...) -> None: ...
+    DRAINING_FIELD_NUMBER: _ClassVar[int]
+    MEMORY_BYTES_FIELD_NUMBER: _ClassVar[int]
+    STREAMS_FIELD_NUMBER: _ClassVar[int]
+    THREADS_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    draining: bool
+    memory_bytes: int
+    streams: _containers.RepeatedCompositeFieldContainer[DaemonStatus.OpenStream]
+    threads: int
+    version: str
+    def __init__(self, version: _Optional[str] = ..., threads: _Optional[int] = ..., memory_bytes: _Optional[int] = ..., draining: bool = ..., streams: _Optional[_Iterable[_Union[DaemonStatus.OpenStream, _Mapping]]] = ...) -> None: ...
+
+class DescribeRequest(_message.Message):
+    __slots__ = ["pipeline", "stream_id"]
+    PIPELINE_FIELD_NUMBER: _ClassVar[int]
+    STREAM_ID_FIELD_NUMBER: _ClassVar[int]
+    pipeline: _pipeline_pb2.Pipeline
+    stream_id: int
+    def __init__(self, pipeline: _Optional[_Union[_pipeline_pb2.Pipeline, _Mapping]] = ..., stream_id: _Optional[int] = ...) -> None: ...
+
+class Description(_message.Message):
+    __slots__ = ["cardinality", "element_spec", "execution", "option_names", "options", "plan", "rewrites"]
+    CARDINALITY_FIELD_NUMBER: _ClassVar[int]
+    ELEMENT_SPEC_FIELD_NUMBER: _ClassVar[int]
+    EXECUTION_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    OPTION_NAMES_FIELD_NUMBER: _ClassVar[int]
+    PLAN_FIELD_NUMBER: _ClassVar[int]
+    REWRITES_FIELD_NUMBER: _ClassVar[int]
+    cardinality: int
+    element_spec: _tensor_pb2.ElementSpec
+    execution: Execution
+    option_names: _containers.RepeatedScalarFieldContainer[str]
+    options: _containers.RepeatedCompositeFieldContainer[OptionFate]
+    plan: _containers.RepeatedCompositeFieldContainer[PlanNode]
+    rewrites: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, element_spec: _Optional[_Union[_tensor_pb2.ElementSpec, _Mapping]] = ..., cardinality: _Optional[int] = ..., plan: _Optional[_Iterable[_Union[PlanNode, _Mapping]]] = ..., rewrites: _Optional[_Iterable[str]] = ..., options: _Optional[_Iterable[_Union[OptionFate, _Mapping]]] = ..., execution: _Optional[_Union[Execution, _Mapping]] = ..., option_names: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Envelope(_message.Message):
+    __slots__ = ["batches", "header", "report"]
+    BATCHES_FIELD_NUMBER: _ClassVar[int]
+    HEADER_FIELD_NUMBER: _ClassVar[int]
+    REPORT_FIELD_NUMBER: _ClassVar[int]
+    batches: _containers.RepeatedCompositeFieldContainer[BatchHeader]
+    header: StreamHeader
+    report: StreamReport
+    def __init__(self, header: _Optional[_Union[StreamHeader, _Mapping]] = ..., batches: _Optional[_Iterable[_Union[BatchHeader, _Mapping]]] = ..., report: _Optional[_Union[StreamReport, _Mapping]] = ...) -> None: ...
+
+class Execution(_message.Message):
+    __slots__ = ["auto_prefetch", "deterministic", "parallel_calls", "prefetch", "rank_slicing", "read_ahead_bytes", "threads"]
+    AUTO_PREFETCH_FIELD_NUMBER: _ClassVar[int]
+    DETERMINISTIC_FIELD_NUMBER: _ClassVar[int]
+    PARALLEL_CALLS_FIELD_NUMBER: _ClassVar[int]
+    PREFETCH_FIELD_NUMBER: _ClassVar[int]
+    RANK_SLICING_FIELD_NUMBER: _ClassVar[int]
+    READ_AHEAD_BYTES_FIELD_NUMBER: _ClassVar[int]
+    THREADS_FIELD_NUMBER: _ClassVar[int]
+    auto_prefetch: bool
+    deterministic: bool
+    parallel_calls: int
+    prefetch: int
+    rank_slicing: str
+    read_ahead_bytes: int
+    threads: int
+    def __init__(self, deterministic: bool = ..., threads: _Optional[int] = ..., parallel_calls: _Optional[int] = ..., prefetch: _Optional[int] = ..., auto_prefetch: bool = ..., read_ahead_bytes: _Optional[int] = ..., rank_slicing: _Optional[str] = ...) -> None: ...
+
+class NodeReport(_message.Message):
+    __slots__ = ["name", "rows_evaluated", "seconds"]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    ROWS_EVALUATED_FIELD_NUMBER: _ClassVar[int]
+    SECONDS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    rows_evaluated: int
+    seconds: float
+    def __init__(self, name: _Optional[str] = ..., rows_evaluated: _Optional[int] = ..., seconds: _Optional[float] = ...) -> None: ...
+
+class OptionFate(_message.Message):
+    __slots__ = ["explanation", "fate", "field", "value"]
+    class Fate(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = []
+    APPLIED: OptionFate.Fate
+    EXPLANATION_FIELD_NUMBER: _ClassVar[int]
+    FATE_FIELD_NUMBER: _ClassVar[int]
+    FATE_UNSPECIFIED: OptionFate.Fate
+    FIELD_FIELD_NUMBER: _ClassVar[int]
+    NOT_APPLICABLE: OptionFate.Fate
+    UNKNOWN_FIELD: OptionFate.Fate
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    explanation: str
+    fate: OptionFate.Fate
+    field: str
+    value: str
+    def __init__(self, field: _Optional[str] = ..., value: _Optional[str] = ..., fate: _Optional[_Union[OptionFate.Fate, str]] = ..., explanation: _Optional[str] = ...) -> None: ...
+
+class PlanNode(_message.Message):
+    __slots__ = ["cardinality", "details", "element_spec", "inputs", "name", "op"]
+    CARDINALITY_FIELD_NUMBER: _ClassVar[int]
+    DETAILS_FIELD_NUMBER: _ClassVar[int]
+    ELEMENT_SPEC_FIELD_NUMBER: _ClassVar[int]
+    INPUTS_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    OP_FIELD_NUMBER: _ClassVar[int]
+    cardinality: int
+    details: str
+    element_spec: _tensor_pb2.ElementSpec
+    inputs: _containers.RepeatedScalarFieldContainer[int]
+    name: str
+    op: str
+    def __init__(self, name: _Optional[str] = ..., op: _Optional[str] = ..., details: _Optional[str] = ..., inputs: _Optional[_Iterable[int]] = ..., element_spec: _Optional[_Union[_tensor_pb2.ElementSpec, _Mapping]] = ..., cardinality: _Optional[int] = ...) -> None: ...
+
+class StatusRequest(_message.Message):
+    __slots__ = []
+    def __init__(self) -> None: ...
+
+class StreamHeader(_message.Message):
+    __slots__ = ["cursor", "description", "seed", "stream_id"]
+    CURSOR_FIELD_NUMBER: _ClassVar[int]
+    DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    STREAM_ID_FIELD_NUMBER: _ClassVar[int]
+    cursor: bytes
+    description: Description
+    seed: int
+    stream_id: int
+    def __init__(self, stream_id: _Optional[int] = ..., description: _Optional[_Union[Description, _Mapping]] = ..., cursor: _Optional[bytes] = ..., seed: _Optional[int] = ...) -> None: ...
+
+class StreamReport(_message.Message):
+    __slots__ = ["batches_ahead", "batches_sent", "choices", "memory_bytes", "nodes", "peak_memory_bytes", "peak_threads"]
+    BATCHES_AHEAD_FIELD_NUMBER: _ClassVar[int]
+    BATCHES_SENT_FIELD_NUMBER: _ClassVar[int]
+    CHOICES_FIELD_NUMBER: _ClassVar[int]
+    MEMORY_BYTES_FIELD_NUMBER: _ClassVar[int]
+    NODES_FIELD_NUMBER: _ClassVar[int]
+    PEAK_MEMORY_BYTES_FIELD_NUMBER: _ClassVar[int]
+    PEAK_THREADS_FIELD_NUMBER: _ClassVar[int]
+    batches_ahead: int
+    batches_sent: int
+    choices: _containers.RepeatedCompositeFieldContainer[ChoiceReport]
+    memory_bytes: int
+    nodes: _containers.RepeatedCompositeFieldContainer[NodeReport]
+    peak_memory_bytes: int
+    peak_threads: int
+    def __init__(self, batches_sent: _Optional[int] = ..., batches_ahead: _Optional[int] = ..., memory_bytes: _Optional[int] = ..., peak_memory_bytes: _Optional[int] = ..., peak_threads: _Optional[int] = ..., nodes: _Optional[_Iterable[_Union[NodeReport, _Mapping]]] = ..., choices: _Optional[_Iterable[_Union[ChoiceReport, _Mapping]]] = ...) -> None: ...
+
+class StreamRequest(_message.Message):
+    __slots__ = ["cursor", "epochs", "lane", "offset", "pipeline", "rank", "seed", "stride", "world_size"]
+    CURSOR_FIELD_NUMBER: _ClassVar[int]
+    EPOCHS_FIELD_NUMBER: _ClassVar[int]
+    LANE_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    PIPELINE_FIELD_NUMBER: _ClassVar[int]
+    RANK_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    STRIDE_FIELD_NUMBER: _ClassVar[int]
+    WORLD_SIZE_FIELD_NUMBER: _ClassVar[int]
+    cursor: bytes
+    epochs: int
+    lane: int
+    offset: int
+    pipeline: _pipeline_pb2.Pipeline
+    rank: int
+    seed: int
+    stride: int
+    world_size: int
+    def __init__(self, pipeline: _Optional[_Union[_pipeline_pb2.Pipeline, _Mapping]] = ..., epochs: _Optional[int] = ..., cursor: _Optional[bytes] = ..., rank: _Optional[int] = ..., world_size: _Optional[int] = ..., stride: _Optional[int] = ..., offset: _Optional[int] = ..., seed: _Optional[int] = ..., lane: _Optional[int] = ...) -> None: ...
+
+class StreamResponse(_message.Message):
+    __slots__ = ["envelope", "payload"]
+    ENVELOPE_FIELD_NUMBER: _ClassVar[int]
+    PAYLOAD_FIELD_NUMBER: _ClassVar[int]
+    envelope: Envelope
+    payload: bytes
+    def __init__(self, envelope: _Optional[_Union[Envelope, _Mapping]] = ..., payload: _Optional[bytes] = ...) -> None: ...

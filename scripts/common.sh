@@ -1,0 +1,58 @@
+# Shared by the scripts, which source it. Leaves the shell in the repository's root.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+say() { printf '==> %s\n' "$*" >&2; }
+
+# Installs those of the Debian packages that are missing.
+install_packages() {
+  local missing=() package as_root=()
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  if ! command -v apt-get >/dev/null; then
+    say "This needs Debian 12's packages: ${missing[*]}. Elsewhere, use the Dockerfile."
+    return 1
+  fi
+  ((EUID == 0)) || as_root=(sudo)
+  say "Installing ${missing[*]}"
+  # An unrelated source that can't be reached must not stop the installation.
+  "${as_root[@]}" apt-get update -qq || true
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# Installs one of the lists in scripts/packages.
+install_package_list() {
+  local packages
+  mapfile -t packages < <(grep -v '^#' "scripts/packages/$1")
+  install_packages "${packages[@]}"
+}
+
+# Usage: install_python VENV STAMP_NAME FILE PIP_ARGUMENT...
+# Makes the environment if need be, and runs pip unless FILE is as it was the last time.
+install_python() {
+  local venv=$1 stamp=$1/.installed-$2 file=$3
+  shift 3
+  if [[ ! -x $venv/bin/pip ]]; then
+    install_packages python3 python3-venv ca-certificates
+    /usr/bin/python3 -m venv "$venv"
+  fi
+  # An editable install names the checkout, so moving it counts as a change.
+  local state
+  state=$(echo "$PWD $*" | cat - "$file" | sha256sum)
+  [[ -f $stamp && $(<"$stamp") == "$state" ]] && return 0
+  say "Installing $file into $venv"
+  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check "$@"
+  echo "$state" >"$stamp"
+}
+
+# Starts a daemon that ends with the calling script, and sets $address.
+start_daemon() {
+  coproc daemon { exec build/bin/feedline serve --listen 127.0.0.1:0 --exit-with-stdin "$@"; }
+  local line
+  read -r line <&"${daemon[0]}"
+  address=${line#listening on }
+  trap 'kill "$daemon_PID" 2>/dev/null && wait' EXIT
+}
