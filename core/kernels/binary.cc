@@ -69,7 +69,9 @@ struct Operation {
         return Each<T, Quotient>(
             [](auto x, auto y) { return static_cast<Real>(x) / static_cast<Real>(y); });
       case Op::FLOOR_DIVIDE:
-        return Each<T, T>([](auto x, auto y) { return scalar::FloorDivide(x, y); });
+        return Each<T, T>([](auto x, auto y) {
+          return scalar::FloorDivide(static_cast<T>(x), static_cast<T>(y));
+        });
       case Op::MODULO:
         return Each<T, T>([](auto x, auto y) { return scalar::Modulo(x, y); });
       case Op::MINIMUM:

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <type_traits>
 
+#include "core/tensor/dtype.h"
+
 namespace feedline::scalar {
 
 // At least as wide as int, or the operands would be promoted back to a signed type.
@@ -44,8 +46,9 @@ T Modulo(T a, T b) {
 
 template <typename T>
 T FloorDivide(T a, T b) {
-  if constexpr (std::is_floating_point_v<T>) {
-    return std::floor(a / b);
+  if constexpr (!std::is_integral_v<T>) {
+    // As in TensorFlow, the quotient is rounded to T first.
+    return T(std::floor(Computed<T>(T(Computed<T>(a) / Computed<T>(b)))));
   } else {
     if (std::is_signed_v<T> && b == static_cast<T>(-1)) return Negate(a);
     return a / b - (a % b != 0 && (a > 0) != (b > 0) ? 1 : 0);

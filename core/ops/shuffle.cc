@@ -92,6 +92,8 @@ class Shuffle final : public Iterator {
   }
 
   bool WantsMore() const {
+    // TensorFlow opens a pass and reads its first row in one go.
+    if (input_ != nullptr && passes_.back().buffer.admitted() == 0) return true;
     if (input_ == nullptr && passes_opened_ > 0) {
       const bool has_more_passes =
           settings_.passes == kInfinite ? most_buffered_ > 0 : passes_opened_ < settings_.passes;

@@ -16,6 +16,7 @@ class ShuffleBuffer {
  public:
   explicit ShuffleBuffer(int64_t width) : rows_(width) {}
 
+  int64_t admitted() const { return admitted_; }
   int64_t size() const { return admitted_ - served_; }
   int64_t bytes_held() const { return rows_.bytes_held(); }
 

@@ -85,7 +85,7 @@ decltype(auto) VisitDType(DType dtype, Visitor&& visit) {
   return visit(bool{});
 }
 
-// Converts as TensorFlow does on x86, out-of-range floats included, on any processor.
+// A float that is out of range gives what x86's scalar instructions give, on any processor.
 template <typename To, typename From>
 To Convert(From value) {
   if constexpr (kIsHalf<From>) {

@@ -32,7 +32,9 @@ CLI::Option* AddSetting(CLI::App& command, const std::string& name, T& value,
 
 void AddServeFlags(CLI::App& serve, ServeFlags& flags, std::string& config) {
   DaemonSettings& daemon = flags.daemon;
-  const auto bytes = CLI::AsSizeValue(/*kb_is_1000=*/true).description("SIZE");
+  const auto bytes =
+      (CLI::AsSizeValue(/*kb_is_1000=*/true) & CLI::Range(int64_t{0}, int64_t{1} << 60))
+          .description("SIZE");
   serve
       .add_option("--config", config,
                   "A TOML file of settings; flags and the environment win over it")
