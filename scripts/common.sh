@@ -56,3 +56,11 @@ start_daemon() {
   address=${line#listening on }
   trap 'kill "$daemon_PID" 2>/dev/null && wait' EXIT
 }
+
+# TensorFlow lives in an environment of its own, with the client beside it. Sets $peer_python.
+install_tensorflow() {
+  install_python .cache/peers tensorflow bench/requirements.txt \
+    --requirement bench/requirements.txt --editable client/python
+  peer_python=.cache/peers/bin/python
+  export TF_CPP_MIN_LOG_LEVEL=3 CUDA_VISIBLE_DEVICES= NO_GCE_CHECK=true
+}

@@ -1,0 +1,36 @@
+# Any Debian 12 image will do as the base.
+ARG BASE=debian:12-slim
+
+FROM ${BASE} AS build
+COPY scripts/packages/build /tmp/packages
+RUN apt-get update \
+ && grep -v '^#' /tmp/packages \
+  | DEBIAN_FRONTEND=noninteractive xargs apt-get install -y --no-install-recommends
+WORKDIR /src
+COPY CMakeLists.txt CMakePresets.json ./
+COPY cmake cmake
+COPY proto proto
+COPY core core
+COPY client/cpp client/cpp
+COPY server server
+RUN cmake --preset release \
+ && cmake --build build --parallel "$(nproc)" --target feedline \
+ && cmake --install build --strip --prefix /out
+
+FROM ${BASE}
+COPY scripts/packages/run /tmp/packages
+RUN apt-get update \
+ && grep -v '^#' /tmp/packages \
+  | DEBIAN_FRONTEND=noninteractive xargs apt-get install -y --no-install-recommends \
+ && apt-get clean \
+ && rm -rf /var/lib/apt/lists/* /tmp/packages \
+ && useradd --uid 10001 --no-create-home --shell /usr/sbin/nologin feedline \
+ && mkdir /data
+COPY --from=build /out/bin/feedline /usr/local/bin/feedline
+USER 10001:10001
+# The container's own network is the boundary: publish the port only where its users are trusted.
+ENV FEEDLINE_LISTEN=0.0.0.0:7450 FEEDLINE_INSECURE=true FEEDLINE_DATA_ROOT=/data
+EXPOSE 7450
+HEALTHCHECK --interval=10s --timeout=5s CMD ["feedline", "status"]
+ENTRYPOINT ["feedline"]
+CMD ["serve"]

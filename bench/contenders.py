@@ -1,0 +1,81 @@
+"""The `records` workload in each loader's best form. Each runs in a trainer process of its own."""
+
+import contextlib
+import pathlib
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import feedline as fl
+
+REPOSITORY = pathlib.Path(__file__).resolve().parents[1]
+
+# Pairs of NumPy arrays: images and labels.
+Batches = Iterator[Any]
+
+
+@contextlib.contextmanager
+def _server(*command: object) -> Iterator[str]:
+    """Runs a server that prints its address and lives until its standard input closes."""
+    arguments = list(map(str, command))
+    with subprocess.Popen(
+        arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as server:
+        assert server.stdout is not None
+        yield server.stdout.readline().split()[-1]
+
+
+@contextlib.contextmanager
+def feedline_over_grpc(data_root: pathlib.Path) -> Iterator[Batches]:
+    flags = ["--listen=127.0.0.1:0", f"--data-root={data_root}", "--log-level=warning"]
+    with (
+        _server(REPOSITORY / "build/bin/feedline", "serve", "--exit-with-stdin", *flags) as address,
+        fl.connect(address, transport="grpc") as client,
+    ):
+        yield client.stream(fl.load(REPOSITORY / "config/pipelines/bench/records.txtpb"))
+
+
+def _tf_records(data_root: pathlib.Path) -> Any:
+    import tensorflow as tf
+
+    features = {
+        "image": tf.io.FixedLenFeature([], tf.string),
+        "label": tf.io.FixedLenFeature([], tf.int64),
+    }
+
+    def parse(records: Any) -> Any:
+        examples = tf.io.parse_example(records, features)
+        return tf.io.decode_raw(examples["image"], tf.uint8), examples["label"]
+
+    return (
+        tf.data.TFRecordDataset(sorted(map(str, data_root.glob("records/*.tfrecord"))))
+        .shuffle(10_000, seed=1)
+        .repeat()
+        .batch(256, drop_remainder=True)
+        .map(parse, num_parallel_calls=tf.data.AUTOTUNE)
+        .prefetch(tf.data.AUTOTUNE)
+    )
+
+
+@contextlib.contextmanager
+def tf_data_service(data_root: pathlib.Path) -> Iterator[Batches]:
+    import tensorflow as tf
+
+    with _server(sys.executable, REPOSITORY / "bench/tf_data_service.py") as address:
+        distribute = tf.data.experimental.service.distribute(
+            "parallel_epochs", address, compression=None, max_outstanding_requests=4
+        )
+        yield _tf_records(data_root).apply(distribute).as_numpy_iterator()
+
+
+@contextlib.contextmanager
+def tf_data_in_process(data_root: pathlib.Path) -> Iterator[Batches]:
+    yield _tf_records(data_root).as_numpy_iterator()
+
+
+CONTENDERS: dict[str, Callable[[pathlib.Path], contextlib.AbstractContextManager[Batches]]] = {
+    "Feedline over gRPC": feedline_over_grpc,
+    "tf.data service": tf_data_service,
+    "tf.data in process": tf_data_in_process,
+}

@@ -1,0 +1,67 @@
+"""Runs clang-tidy on each source file that has not passed before with the same content.
+
+A file's key covers its flags, the checks, and every header that the last build saw it include.
+"""
+
+import concurrent.futures
+import functools
+import hashlib
+import json
+import os
+import pathlib
+import subprocess
+import sys
+
+CLANG_TIDY = "clang-tidy-14"
+ROOT = pathlib.Path(__file__).resolve().parents[1]
+BUILD = ROOT / "build"
+PASSED = pathlib.Path(os.environ.get("XDG_CACHE_HOME", "~/.cache")).expanduser() / "feedline/tidy"
+
+
+def output_of(*command: str) -> str:
+    return subprocess.run(command, cwd=BUILD, capture_output=True, text=True, check=True).stdout
+
+
+@functools.cache
+def digest(path: str) -> bytes:
+    return hashlib.sha256((BUILD / path).read_bytes()).digest()
+
+
+def inputs_by_object() -> dict[str, list[str]]:
+    blocks = [
+        block.splitlines() for block in output_of("ninja", "-t", "deps").split("\n\n") if block
+    ]
+    return {lines[0].split(":")[0]: [line.strip() for line in lines[1:]] for lines in blocks}
+
+
+def check(source: str, marker: pathlib.Path) -> bool:
+    command = [CLANG_TIDY, "--quiet", "-p", str(BUILD), source]
+    result = subprocess.run(command, capture_output=True, text=True)
+    if result.returncode == 0:
+        marker.touch()
+    else:
+        print(result.stdout or result.stderr, flush=True)
+    return result.returncode == 0
+
+
+def main() -> None:
+    PASSED.mkdir(parents=True, exist_ok=True)
+    inputs = inputs_by_object()
+    checks = output_of(CLANG_TIDY, "--version") + (ROOT / ".clang-tidy").read_text()
+    markers = {}
+    for entry in json.loads((BUILD / "compile_commands.json").read_text()):
+        if pathlib.Path(entry["file"]).is_relative_to(BUILD):
+            continue
+        key = hashlib.sha256((checks + entry["command"].replace(str(ROOT), "")).encode())
+        for path in inputs[entry["command"].split(" -o ")[1].split()[0]]:
+            key.update(digest(path))
+        markers[entry["file"]] = PASSED / key.hexdigest()
+    due = {source: marker for source, marker in markers.items() if not marker.exists()}
+    print(f"{len(due)} of {len(markers)} files to check", flush=True)
+    with concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        passed = list(pool.map(check, due, due.values()))
+    sys.exit(0 if all(passed) else 1)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,79 @@
+"""The one harness that every operator goes through."""
+
+import itertools
+
+import feedline as fl
+from tests.harness import model
+from tests.support.values import plain, read
+
+
+def expected_by_model(build, epochs):
+    return [plain(element) for epoch in model.epochs(build(model), epochs) for element in epoch]
+
+
+def check_stream(clients, dataset, expected, epochs):
+    """Checks `dataset` whole, restored at every step, by strides, and by ranks."""
+    for client in clients:
+        stream = client.stream(dataset, epochs=epochs)
+        cursors, elements = [stream.cursor], []
+        for element in stream:
+            assert stream.index == len(elements)
+            elements.append(plain(element))
+            cursors.append(stream.cursor)
+        assert elements == expected
+    description = stream.description
+    if description.cardinality >= 0:
+        assert description.cardinality * epochs == len(expected)
+
+    daemons = itertools.cycle(clients)
+    for step, cursor in enumerate(cursors):
+        assert len(cursor) < 4096
+        assert read(next(daemons), dataset, epochs=epochs, cursor=cursor) == expected[step:], step
+
+    # Each step from the cursor of a stream that had itself been restored.
+    cursor = None
+    for step, element in enumerate(expected):
+        with next(daemons).stream(dataset, epochs=epochs, cursor=cursor) as stream:
+            assert plain(next(stream)) == element, step
+            cursor = stream.cursor
+
+    middle = len(expected) // 2
+    for stride, offset in [(2, 0), (3, 1), (7, 6)]:
+        options = {"epochs": epochs, "stride": stride, "offset": offset}
+        assert read(next(daemons), dataset, **options) == expected[offset::stride]
+        later = [
+            element for i, element in enumerate(expected) if i >= middle and i % stride == offset
+        ]
+        assert read(next(daemons), dataset, cursor=cursors[middle], **options) == later
+        with next(daemons).stream(dataset, **options) as stream:
+            if next(stream, None) is not None:
+                assert (
+                    read(next(daemons), dataset, epochs=epochs, cursor=stream.cursor)
+                    == expected[offset + 1 :]
+                )
+
+    if all(leaf.shape.dims for leaf in description.proto.element_spec.leaves):
+        for world_size, step in [(2, 0), (3, middle), (5, 0)]:
+            for rank in range(world_size):
+                got = read(
+                    next(daemons),
+                    dataset,
+                    epochs=epochs,
+                    rank=rank,
+                    world_size=world_size,
+                    cursor=cursors[step],
+                )
+                assert got == [share(element, rank, world_size) for element in expected[step:]]
+
+
+def check_against_model(clients, build, epochs=3):
+    """`build` makes the pipeline from an API: the client's or the model's."""
+    check_stream(clients, build(fl), expected_by_model(build, epochs), epochs)
+
+
+def share(element, rank, world_size):
+    if isinstance(element, dict):
+        return {key: share(value, rank, world_size) for key, value in element.items()}
+    if isinstance(element, tuple):
+        return tuple(share(item, rank, world_size) for item in element)
+    return element[rank * len(element) // world_size : (rank + 1) * len(element) // world_size]

@@ -1,0 +1,55 @@
+"""Seeded random pipelines, as Python expressions over `api`."""
+
+import random
+
+
+def random_pipeline(seed, *, beyond_tensorflow=False):
+    """With `beyond_tensorflow`, also named seed generators and choose-fastest's options."""
+    rng = random.Random(seed)
+    source = _scalars(rng, rng.randint(2, 5), beyond_tensorflow, beyond_tensorflow)
+    if rng.random() < 0.6:
+        source += f".batch({rng.randint(1, 6)}, drop_remainder={rng.random() < 0.4})"
+        for _ in range(rng.randint(0, 2)):
+            source += _transform(rng, False)
+    return source + f".take({rng.randint(5, 25)})"
+
+
+def build(source, api):
+    return eval(source, {"api": api})
+
+
+def _scalars(rng, depth, races, names):
+    """A finite pipeline of integers."""
+    if depth == 0:
+        start = rng.randint(0, 9) * 100
+        return f"api.range({start}, {start + rng.choice([0, 1, 3, 5, 6, 8, 9, 12, 13, 17])})"
+    choice = rng.random()
+    if choice < 0.15:
+        inputs = ", ".join(_scalars(rng, rng.randint(0, depth - 1), races, names) for _ in range(2))
+        return f"api.zip({inputs}).map(lambda a, b: a * 3 + b)"
+    if choice < 0.3 and races:
+        same = _scalars(rng, depth - 1, races, False)
+        options = f"{rng.randint(1, 6)}, verify=True, adaptive={rng.random() < 0.5}"
+        return f"api.choose_fastest([{same}, {same}.map(lambda x: x + 0)], {options})"
+    return _scalars(rng, depth - 1, races, names) + _transform(rng, names)
+
+
+def _transform(rng, names):
+    size = rng.choice([1, 2, 3, 5, 8, 20, 50, -2])
+    seed = f"seed={rng.randint(0, 99)}, reshuffle_each_iteration={rng.random() < 0.85}"
+    shuffle = f".shuffle({size}, {'seed=7, seed_generator=' + repr('g') if names and rng.random() < 0.2 else seed})"
+    shards = rng.randint(1, 3)
+    return rng.choice(
+        [
+            shuffle,
+            shuffle,
+            f"{shuffle}.repeat({rng.randint(2, 5)})",
+            f"{shuffle}.repeat().take({rng.randint(1, 30)})",
+            f".repeat().shuffle({abs(size)}, {seed}).take({rng.randint(1, 30)})",
+            f".skip(1).repeat({rng.randint(0, 3)})",
+            f".take({rng.choice([-1, 0, 4, 7, 11, 20])})",
+            f".skip({rng.choice([0, 1, 2, 5, 9])})",
+            f".shard({shards}, {rng.randrange(shards)})",
+            ".map(lambda x: x + 1)",
+        ]
+    )

@@ -1,0 +1,152 @@
+import numpy as np
+import pytest
+
+import feedline as fl
+from feedline.v1 import pipeline_pb2
+from tests.harness import harness, model
+from tests.harness.random_pipelines import build, random_pipeline
+from tests.support.files import COMPRESS, write_tfrecord
+from tests.support.values import read
+
+RAGGED = fl.RaggedTensor(np.arange(9), ([0, 2, 2, 5, 6, 6, 9],))
+
+
+def shuffled(api, count=9, size=4, seed=1, **options):
+    return api.range(count).shuffle(size, seed=seed, **options)
+
+
+def race(api, make, experiments=3, **options):
+    return api.choose_fastest([make(), make().map(lambda x: x * 1)], experiments, **options)
+
+
+# Each takes an API and the directory of the files below.
+CASES = {
+    "range": lambda api, _: api.range(20, 3, -3),
+    "range_empty": lambda api, _: api.range(0),
+    "tensors": lambda api, _: api.from_tensors(np.arange(6)),
+    "tensor_slices": lambda api, _: api.from_tensor_slices(
+        (np.arange(14).reshape(7, 2), [b"a", b""] * 3 + [b"z"])
+    ).batch(3),
+    "ragged_slices": lambda api, _: api.from_tensor_slices(RAGGED).shuffle(3, seed=2).batch(4),
+    "tfrecord": lambda api, d: api.tfrecord(f"{d}/*.None"),
+    "tfrecord_shuffled": lambda api, d: (
+        api.tfrecord(f"{d}/*.None").shuffle(5, seed=3).repeat(2).batch(4)
+    ),
+    "tfrecord_gzip": lambda api, d: api.tfrecord(f"{d}/*.GZIP", "GZIP").shuffle(5, seed=3).batch(3),
+    "tfrecord_zlib": lambda api, d: api.tfrecord(f"{d}/*.ZLIB", "ZLIB").batch(2).shuffle(3, seed=3),
+    "fixed_length": lambda api, d: api.fixed_length_records(f"{d}/fixed-None", 3, 2, 1).batch(4),
+    "fixed_length_gzip": lambda api, d: api.fixed_length_records(
+        f"{d}/fixed-GZIP", 3, 2, 1, compression_type="GZIP"
+    ).shard(2, 1),
+    "array": lambda api, d: api.array(f"{d}/*.npy").shuffle(-2, seed=5).batch(5),
+    "shuffle": lambda api, _: shuffled(api, 40, 7),
+    "shuffle_whole": lambda api, _: shuffled(api, size=-2),
+    "shuffle_no_reshuffle": lambda api, _: shuffled(api, reshuffle_each_iteration=False),
+    "shuffle_fused": lambda api, _: shuffled(api).repeat(3),
+    "shuffle_fused_whole": lambda api, _: shuffled(api, 5, -2).repeat(3),
+    "shuffle_unfused": lambda api, _: shuffled(api).with_options(b"").repeat(2),
+    "shuffle_reads_passes_ahead": lambda api, _: (
+        shuffled(api, 5, 5).shuffle(100, seed=2).repeat().take(7)
+    ),
+    "shuffle_reads_a_fourth_pass": lambda api, _: (
+        shuffled(api, 3).shuffle(3, seed=2).shuffle(99, seed=3).repeat().take(2)
+    ),
+    "shuffle_endless_input": lambda api, _: shuffled(api).repeat().shuffle(6, seed=4).take(30),
+    "shuffle_shared_generator": lambda api, _: api.zip(
+        *[shuffled(api, n, seed_generator="g").repeat(4) for n in (3, 5)]
+    ),
+    "repeat": lambda api, _: api.range(3).repeat(2).repeat(2),
+    "repeat_empty_for_ever": lambda api, _: api.range(0).repeat(),
+    "take_skip_shard": lambda api, _: shuffled(api, 40).skip(3).shard(3, 1).take(9),
+    "skip_everything": lambda api, _: api.range(5).skip(-1),
+    "zip_ends_at_a_pass_edge": lambda api, _: api.zip(
+        shuffled(api, 4).repeat(), api.range(8), shuffled(api, 2).repeat()
+    ),
+    "zip_of_batches": lambda api, _: api.zip(api.range(20).batch(3), shuffled(api, 30).batch(6)),
+    "map": lambda api, _: api.range(11).map(lambda x: (x, x * x)).batch(4).map(lambda a, b: a + b),
+    "map_mixes_rows": lambda api, _: (
+        api.range(12).batch(4, True).map(lambda x: x.reshape(2, 2) + np.arange(2))
+    ),
+    "batch": lambda api, _: api.range(23).batch(5, num_parallel_calls=3),
+    "batch_dropped": lambda api, _: api.range(23).batch(5, True).repeat(2).skip(3),
+    "batch_twice": lambda api, _: shuffled(api, 25).batch(2, True).batch(5),
+    "prefetch": lambda api, _: shuffled(api).prefetch(3).repeat(2).batch(4).prefetch(-1),
+    "choose_fastest": lambda api, _: race(api, lambda: shuffled(api, 14)).batch(2),
+    "choose_fastest_never_decides": lambda api, _: race(api, lambda: shuffled(api), 2**31),
+    "choose_fastest_over_passes": lambda api, _: race(
+        api, lambda: shuffled(api, 4).repeat(3).batch(2)
+    ),
+    "choose_fastest_beneath": lambda api, _: (
+        race(api, lambda: shuffled(api)).shuffle(4, seed=8).repeat(2)
+    ),
+    "choose_fastest_adaptive": lambda api, _: race(
+        api, lambda: shuffled(api, 4).repeat().batch(2), adaptive=True
+    ).take(9),
+}
+
+
+@pytest.fixture(scope="module")
+def files(root):
+    directory = root / "harness"
+    directory.mkdir()
+    for compression in COMPRESS:
+        for shard, count in enumerate([4, 0, 1, 6]):
+            records = [b"%d-" % shard + b"x" * i for i in range(count)]
+            write_tfrecord(directory / f"{shard}.{compression}", records, compression)
+        (directory / f"fixed-{compression}").write_bytes(COMPRESS[compression](bytes(range(36))))
+    np.save(directory / "a.npy", np.arange(14.0).reshape(7, 2))
+    np.save(directory / "b.npy", -np.arange(10.0).reshape(5, 2))
+    return directory
+
+
+@pytest.fixture
+def clients(client, one_thread):
+    return [client, one_thread]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_case(clients, files, name):
+    harness.check_against_model(clients, lambda api: CASES[name](api, files))
+
+
+def test_every_operator_has_a_case(client, files):
+    covered = {node.op for case in CASES.values() for node in client.describe(case(fl, files)).plan}
+    assert covered == {op.name for op in pipeline_pb2.Node.DESCRIPTOR.oneofs_by_name["op"].fields}
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_random_pipeline(clients, seed):
+    source = random_pipeline(seed, beyond_tensorflow=True)
+    print(source)
+    harness.check_against_model(clients, lambda api: build(source, api))
+
+
+@pytest.mark.parametrize(
+    "dataset",
+    [
+        fl.range(9).shuffle(4).repeat(2).batch(4),
+        fl.range(7).map(lambda x: (x, fl.random_uniform([2]))).shuffle(3).repeat(2).batch(4),
+        fl.range(9).batch(3).map(lambda x: x + fl.random_uniform([3], 0, 99, "int64")).shard(2, 0),
+        fl.from_tensor_slices(fl.SparseTensor([[0, 1], [3, 0], [4, 2]], [1, 2, 3], [7, 3])).batch(
+            3
+        ),
+    ],
+)
+def test_what_the_model_lacks_agrees_with_its_own_unbroken_run(clients, dataset):
+    seeded = dataset.with_seed(11)
+    harness.check_stream(clients, seeded, read(clients[0], seeded, epochs=3), 3)
+
+
+@pytest.mark.parametrize("size", [100, 5000, -2])
+def test_positions_far_past_one_block(client, size):
+    def pipeline(api):
+        return api.zip(shuffled(api, 9000, size).repeat(2), api.range(10**5).shard(3, 2)).batch(
+            3500
+        )
+
+    harness.check_against_model([client], pipeline, epochs=2)
+
+
+def test_the_models_generator_is_tensorflows():
+    words = model.philox(87654321, 42)
+    assert [next(words) for _ in range(4)] == [2985944072, 4132877644, 929418493, 249609589]
