@@ -56,7 +56,8 @@ def main() -> None:
         median = statistics.median(measured)
         ratio = median / statistics.median(rates[BASELINE])
         print(
-            f"| {name} | {median:,.0f} | {min(measured):,.0f} to {max(measured):,.0f} | {ratio:.1f}x |"
+            f"| {name} | {median:,.0f} | {min(measured):,.0f} to {max(measured):,.0f} "
+            f"| {ratio:.1f}x |"
         )
 
 

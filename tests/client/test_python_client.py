@@ -70,8 +70,16 @@ def test_python_values_get_tensorflows_types(client):
         np.array(["ab"]),
         np.array([1], ">i2"),
     )
-    assert client.describe(fl.from_tensors(element)).output_types == tuple(
-        ["int32", "int64", "float32", "bool", "string", "float64", "float32", "string", "int16"]
+    assert client.describe(fl.from_tensors(element)).output_types == (
+        "int32",
+        "int64",
+        "float32",
+        "bool",
+        "string",
+        "float64",
+        "float32",
+        "string",
+        "int16",
     )
     assert read(client, fl.from_tensors(element)) == [
         (1, 2**40, 1.5, True, "é".encode(), [1], [[1, 2.5]], [b"ab"], [1])

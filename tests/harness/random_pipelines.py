@@ -37,7 +37,8 @@ def _scalars(rng, depth, races, names):
 def _transform(rng, names):
     size = rng.choice([1, 2, 3, 5, 8, 20, 50, -2])
     seed = f"seed={rng.randint(0, 99)}, reshuffle_each_iteration={rng.random() < 0.85}"
-    shuffle = f".shuffle({size}, {'seed=7, seed_generator=' + repr('g') if names and rng.random() < 0.2 else seed})"
+    named = "seed=7, seed_generator='g'"
+    shuffle = f".shuffle({size}, {named if names and rng.random() < 0.2 else seed})"
     shards = rng.randint(1, 3)
     return rng.choice(
         [

@@ -155,7 +155,8 @@ def test_flags_win_over_the_environment_and_both_over_the_file(data):
     (data / "inner").mkdir()
     write_tfrecord(data / "inner/a", [b"x"])
     (data / "f.toml").write_text(
-        'listen = "127.0.0.1:0"\nthreads = 3  # comment\ndata_root = ["inner"]\nmemory-limit = "1GiB"'
+        'listen = "127.0.0.1:0"\nthreads = 3  # comment\n'
+        'data_root = ["inner"]\nmemory-limit = "1GiB"'
     )
     for flags, env, threads in [
         ((), {}, 3),

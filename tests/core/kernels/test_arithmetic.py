@@ -44,7 +44,7 @@ def test_casts_agree_with_numpy(client, source):
     values = np.array([0, 1, 2.75, 100.5, 127]).astype(source)
     for target in [*NUMBERS, np.dtype(bool)]:
         assert_same(
-            apply(client, lambda x: x.astype(target), values),
+            apply(client, lambda x, to=target: x.astype(to), values),
             values.astype(np.float64).astype(target),
         )
 

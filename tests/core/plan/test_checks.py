@@ -48,11 +48,12 @@ def refusal(daemon):
         (f'{RANGE} nodes {{ inputs: "a" range {{}} }}', "takes no inputs"),
         (f"{RANGE} nodes {{ range {{}} }}", 'node "a" (range): nothing reads it'),
         (
-            f'{RANGE} nodes {{ inputs: "a" zip {{ structure {{ kind: DICT keys: ["x", "y"] }} }} }}',
-            "2 leaves for 1",
+            f'{RANGE} nodes {{ inputs: "a" zip {{ structure {{ kind: TUPLE }} }} }}',
+            "0 leaves for 1",
         ),
         (
-            f'{RANGE} nodes {{ inputs: ["a", "a"] zip {{ structure {{ kind: DICT keys: ["y", "x"] }} }} }}',
+            f'{RANGE} nodes {{ inputs: ["a", "a"] '
+            'zip { structure { kind: DICT keys: ["y", "x"] } } }',
             "sorted",
         ),
         ("nodes { tfrecord {} }", "files is empty"),
@@ -71,7 +72,8 @@ def refusal(daemon):
         (literal('dense { dtype: INT32 content: "abc" }'), "content has 3 bytes"),
         (
             literal(
-                "sparse { indices { shape: [1, 1] ints: 4 } values { shape: 1 ints: 1 } dense_shape: 4 }"
+                "sparse { indices { shape: [1, 1] ints: 4 } "
+                "values { shape: 1 ints: 1 } dense_shape: 4 }"
             ),
             "outside",
         ),

@@ -183,10 +183,10 @@ def _determinism(deterministic: bool | str | None) -> str | None:
 
 
 def _structure_of(node: Node, inputs: list[tensor_pb2.Structure]) -> tensor_pb2.Structure:
-    """Tracing needs the nesting of a node's elements. Types and shapes are the daemon's to infer."""
+    """Tracing needs the nesting of a node's elements. The daemon infers types and shapes."""
 
     def given(spec: Any, otherwise: tensor_pb2.Structure) -> tensor_pb2.Structure:
-        return spec.structure if spec.HasField("structure") else otherwise  # type: ignore[no-any-return]
+        return spec.structure if spec.HasField("structure") else otherwise
 
     match node.WhichOneof("op"):
         case "tensors":

@@ -61,7 +61,10 @@ class Description:
         return self.proto.execution
 
     def __repr__(self) -> str:
-        return f"<feedline.Description types={self.output_types} shapes={self.output_shapes} cardinality={self.cardinality}>"
+        return (
+            f"<feedline.Description types={self.output_types} shapes={self.output_shapes} "
+            f"cardinality={self.cardinality}>"
+        )
 
     def _nested(self, of_leaf: Callable[[tensor_pb2.LeafSpec], Any]) -> Any:
         spec = self.proto.element_spec

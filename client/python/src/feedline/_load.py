@@ -45,7 +45,7 @@ def _to_dataset(pipeline: Pipeline) -> Dataset:
     """Checks only what would be lost on the way to a Dataset. The daemon checks the rest."""
     if not 0 <= pipeline.version <= _SPEC_VERSION:
         raise invalid(
-            f"the spec has version {pipeline.version}, but this client reads version {_SPEC_VERSION}"
+            f"the spec has version {pipeline.version}, but this client reads {_SPEC_VERSION}"
         )
     if not pipeline.nodes:
         raise invalid("the spec has no nodes")
@@ -55,9 +55,7 @@ def _to_dataset(pipeline: Pipeline) -> Dataset:
     for number, spec in enumerate(pipeline.nodes):
         op = spec.WhichOneof("op")
         if op is None:
-            raise invalid(
-                f'node {number} ("{spec.name}") has no operator, or one that this client is too old for'
-            )
+            raise invalid(f'node {number} ("{spec.name}") has no operator that this client knows')
         node = Node()
         node.CopyFrom(spec)
         node.name = spec.name or f"{op}_{number}"
@@ -68,7 +66,7 @@ def _to_dataset(pipeline: Pipeline) -> Dataset:
         for name in inputs:
             if name not in datasets:
                 raise invalid(
-                    f'node "{node.name}" ({op}): inputs has "{name}", but no earlier node has that name'
+                    f'node "{node.name}" ({op}): inputs has "{name}", which is no earlier node'
                 )
             unread.pop(name, None)
         if node.name in datasets:

@@ -71,10 +71,10 @@ def _find_daemon() -> str:
     candidates = (
         [os.environ["FEEDLINE_BINARY"]]
         if "FEEDLINE_BINARY" in os.environ
-        else [beside_python, in_checkout, "feedline"]
+        else [str(beside_python), str(in_checkout), "feedline"]
     )
     for candidate in candidates:
-        if found := shutil.which(os.fspath(candidate)):
+        if found := shutil.which(candidate):
             return found
     raise Error(
         "NOT_FOUND",

@@ -16,7 +16,7 @@ class Tensor(abc.ABC):  # noqa: B024
 
 
 Tensor.register(np.ndarray)
-Tensor.register(np.generic)
+Tensor.register(np.generic)  # type: ignore[type-abstract]
 Tensor.register(bytes)
 
 
@@ -41,7 +41,7 @@ class SparseTensor:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class RaggedTensor:
-    """Rows of different lengths. `row_splits` has a vector for each ragged axis, outermost first."""
+    """Rows of different lengths. `row_splits` has a vector per ragged axis, outermost first."""
 
     flat_values: Array
     row_splits: tuple[Array, ...]

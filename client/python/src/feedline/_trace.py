@@ -20,7 +20,7 @@ def _operator(op: "Binary.Op", *, reflected: bool = False) -> Callable[["Value",
 
 
 class Value:
-    """Stands for a tensor inside a function given to `map`. Its operators add steps to the graph."""
+    """Stands for a tensor inside a function given to `map`. Its operators add steps."""
 
     # Makes `array + value` come here, rather than apply to each item of the array.
     __array_ufunc__ = None
