@@ -1,5 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS feedline/*.cc)
 add_library(feedline_client STATIC ${sources})
 target_include_directories(feedline_client PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(feedline_client PUBLIC feedline::proto absl::statusor PRIVATE feedline::rpc absl::strings)
+target_link_libraries(feedline_client
+  PUBLIC feedline::proto absl::statusor
+  PRIVATE feedline::rpc absl::strings nlohmann_json::nlohmann_json)
 add_library(feedline::client ALIAS feedline_client)

@@ -132,7 +132,7 @@ void DecodeFeature(const EncodedFeature& feature, char* out) {
     if (number != 1) return true;
     if (feature.kind == Kind::kBytes) {
       *reinterpret_cast<std::string_view*>(out) = bytes;
-      out += sizeof bytes;
+      out += sizeof(std::string_view);
     } else if (feature.kind == Kind::kFloat) {
       out = std::copy(bytes.begin(), bytes.end(), out);
     } else {

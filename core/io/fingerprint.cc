@@ -10,10 +10,12 @@ namespace feedline {
 uint64_t FingerprintFiles(const DataRoots& roots, const std::vector<std::string>& paths) {
   std::array<char, 4096> sample{};
   uint64_t hash = 0;
+  bool found = false;
   for (const std::string& path : paths) {
     hash = Hash(roots.RootRelative(path), hash);
     const StatusOr<File> file = roots.Open(path);
     if (!file.ok()) continue;
+    found = true;
     hash = Mix(hash, file->size);
     const int64_t last = std::max<int64_t>(file->size - std::ssize(sample), 0);
     for (const int64_t offset : {int64_t{0}, last / 2, last}) {
@@ -21,7 +23,7 @@ uint64_t FingerprintFiles(const DataRoots& roots, const std::vector<std::string>
       hash = Hash({sample.data(), static_cast<size_t>(size)}, hash);
     }
   }
-  return hash;
+  return found ? hash : kNoFiles;
 }
 
 }  // namespace feedline

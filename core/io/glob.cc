@@ -42,6 +42,11 @@ StatusOr<Paths> Expand(const DataRoots& roots, const std::string& pattern) {
   FL_RETURN_IF_ERROR(roots.CheckInside(pattern));
   if (!IsGlob(pattern) || roots.Open(pattern).ok()) return Paths{pattern};
 
+  if (pattern.find("**") != std::string::npos) {
+    return InvalidArgument(
+        "{}: ** is not supported. Give a glob for each depth, such as a/* and a/*/*", pattern);
+  }
+
   const Paths components = absl::StrSplit(pattern, '/');
   Paths paths = {""};
   for (const std::string& component : components) {

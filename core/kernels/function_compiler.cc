@@ -122,14 +122,15 @@ class FunctionCompiler {
   }
 
   // An untyped constant takes the type of the operand beside it. As in NumPy, one written as a
-  // float turns integers into floats.
+  // float, or divided by or into, turns integers into floats.
   StatusOr<std::vector<Value>> Operands(const v1::Step& step) {
     std::vector<Value> operands;
+    const bool divides = step.binary().op() == v1::Binary::DIVIDE;
     bool has_untyped_float = false;
     for (const std::string& name : step.inputs()) {
       FL_ASSIGN_OR_RETURN(const Value operand, Find(name));
-      has_untyped_float =
-          has_untyped_float || (operand.untyped != nullptr && !operand.untyped->floats().empty());
+      has_untyped_float = has_untyped_float || (operand.untyped != nullptr &&
+                                                (divides || !operand.untyped->floats().empty()));
       operands.push_back(operand);
     }
     std::optional<DType> dtype;

@@ -122,6 +122,8 @@ class BatchNode final : public Node {
     return nullptr;
   }
 
+  int64_t CountExamples(RowsView row) const override { return Group::RowsOf(row[0]).size(); }
+
   std::string Locate(RowsView row, std::optional<int64_t> item) const override {
     const RowsView examples = Group::RowsOf(row[0]);
     if (item && *item < examples.size()) return input().Locate(examples.Row(*item), std::nullopt);

@@ -25,7 +25,7 @@ class RunHolder final : public Holder {
   }
 
   const RecordRun run;
-  // What decompressing cost.
+  // What opening, scanning and decompressing cost.
   const int64_t nanos_per_record;
 };
 
@@ -35,6 +35,9 @@ using ReaderSlot = std::unique_ptr<RecordReader>;
 // The runs of the mapped files that have been read to the end, by file number. They are the record
 // index: later passes need no scan, and no trip to the blocking pool.
 using Indexes = std::map<int64_t, std::vector<RunPtr>>;
+
+// Past this share of a memory limit, files are scanned again in each pass.
+constexpr int kIndexMemoryPercent = 25;
 
 class FileSource final : public SourceNode {
  public:
@@ -61,7 +64,7 @@ class FileSource final : public SourceNode {
     }
     FL_ASSIGN_OR_RETURN(RecordRun run, reader->ReadRun());
     if (run.count() == 0) return nullptr;
-    const int64_t nanos_per_record = run.is_mapped() ? 0 : (MonotonicNanos() - start) / run.count();
+    const int64_t nanos_per_record = (MonotonicNanos() - start) / run.count();
     return std::make_shared<RunHolder>(std::move(run), nanos_per_record);
   }
 
@@ -147,7 +150,11 @@ class FileIterator final : public Iterator {
         indexes_.emplace(file_, std::move(mapped_runs_));
       return NextFile();
     }
-    if ((*run)->run.is_mapped()) mapped_runs_.push_back(*run);
+    if ((*run)->run.is_mapped() && context_.memory().IsBelow(kIndexMemoryPercent)) {
+      mapped_runs_.push_back(*run);
+    } else {
+      mapped_runs_.clear();
+    }
     StartRead();
     return Enter(*std::move(run));
   }

@@ -99,14 +99,16 @@ class Race final : public Iterator {
     return step;
   }
 
-  // The first input, or with `adaptive` the first that did not fail.
+  // The first input that is left. With `adaptive`, one that has a value goes before one that has
+  // ended, and that before one that failed.
   int PickSupplier() const {
-    const auto is_running = [](const Runner& runner) { return runner.reader != nullptr; };
-    auto supplier = std::find_if(runners_.begin(), runners_.end(), [&](const Runner& runner) {
-      return is_running(runner) && (!settings_.adaptive || runner.error().ok());
-    });
-    if (supplier == runners_.end())
-      supplier = std::find_if(runners_.begin(), runners_.end(), is_running);
+    const auto rank = [&](const Runner& runner) {
+      if (runner.reader == nullptr) return 3;
+      return !settings_.adaptive || runner.has_value() ? 0 : runner.error().ok() ? 1 : 2;
+    };
+    const auto supplier =
+        std::min_element(runners_.begin(), runners_.end(),
+                         [&](const Runner& a, const Runner& b) { return rank(a) < rank(b); });
     return static_cast<int>(supplier - runners_.begin());
   }
 

@@ -31,6 +31,7 @@ int64_t Cardinality(int64_t input, int64_t count) {
 }
 
 StatusOr<NodePtr> Build(const v1::Take& spec, OpContext& context) {
+  if (!spec.has_count()) return InvalidArgument("count is missing");
   const int64_t count = spec.count() < 0 ? kInt64Max : spec.count();
   return MakeOrderNode(
       context.Header({context.element(), Cardinality(context.cardinality(), spec.count())}),

@@ -21,6 +21,9 @@ class UnionNode : public Node {
                const std::shared_ptr<const Holder>& values, Rows& out) const;
 
   const Node* SliceBlocker(RowsView rows, int64_t world_size) const override;
+  int64_t CountExamples(RowsView row) const override {
+    return input(row[0].index).CountExamples(row.After(1));
+  }
   std::string Locate(RowsView row, std::optional<int64_t> item) const override;
 
  private:

@@ -60,9 +60,14 @@ class ZipNode final : public Node {
   }
 
   const Node* SliceBlocker(RowsView rows, int64_t world_size) const override {
+    RowsView own = rows;
     for (const NodePtr& input : inputs()) {
-      if (const Node* blocker = input->SliceBlocker(rows, world_size)) return blocker;
-      rows = rows.After(input->width());
+      if (const Node* blocker = input->SliceBlocker(own, world_size)) return blocker;
+      // Slices of batches that differ in size could broadcast together where the batches can't.
+      for (int64_t i = 0; i < rows.size(); ++i) {
+        if (input->CountExamples(own.Row(i)) != CountExamples(rows.Row(i))) return this;
+      }
+      own = own.After(input->width());
     }
     return nullptr;
   }

@@ -2,6 +2,7 @@
 
 #include <absl/strings/ascii.h>
 
+#include "core/runtime/evaluate.h"
 #include "core/tensor/spec_proto.h"
 
 namespace feedline {
@@ -47,7 +48,7 @@ std::string RankSlicing(const TreeNode& tree) {
   for (const LeafSpec& leaf : tree.signature.element.leaves) {
     if (leaf.shape.is_scalar()) return "not possible, since the elements are not batches";
   }
-  const Node* const blocker = tree.node->SliceBlocker({}, 2);
+  const Node* const blocker = FindSliceBlocker(*tree.node, {}, 2);
   if (blocker == nullptr) return "each rank evaluates only its own rows";
   return fmt::format(
       "each rank evaluates the whole batch first, since \"{}\" does not work row by row",

@@ -7,6 +7,16 @@
 #include "core/plan/rewrites.h"
 
 namespace feedline {
+namespace {
+
+void AddFileSources(TreeNode& tree, bool is_optional, Plan& plan) {
+  for (TreeNode& input : tree.inputs)
+    AddFileSources(input, is_optional || tree.spec->choose_fastest().adaptive(), plan);
+  if (tree.dependencies.files.empty()) return;
+  plan.file_sources.push_back({tree.name, std::move(tree.dependencies.files), is_optional});
+}
+
+}  // namespace
 
 StatusOr<Plan> MakePlan(const v1::Pipeline& pipeline, const std::shared_ptr<const DataRoots>& roots,
                         const RuntimeSettings& daemon) {
@@ -38,9 +48,8 @@ StatusOr<Plan> MakePlan(const v1::Pipeline& pipeline, const std::shared_ptr<cons
   VisitTree(tree, [&](TreeNode& node) {
     plan.node_ids.push_back(node.node->id());
     plan.needs_seed = plan.needs_seed || node.dependencies.needs_stream_seed;
-    if (!node.dependencies.files.empty())
-      plan.file_sources.push_back({node.name, std::move(node.dependencies.files)});
   });
+  AddFileSources(tree, /*is_optional=*/false, plan);
   return plan;
 }
 

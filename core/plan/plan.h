@@ -16,6 +16,8 @@ struct Plan {
   struct FileSource {
     std::string node;
     std::vector<std::string> files;
+    // Beneath an adaptive choose-fastest, which can do without it.
+    bool is_optional = false;
   };
 
   NodePtr root;

@@ -78,7 +78,11 @@ Status CheckSameStream(const StreamIdentity& saved, const StreamIdentity& now, c
     return refuse("it was saved for another pipeline. Only names and tuning may change");
   }
   for (size_t i = 0; i < now.data_fingerprints.size(); ++i) {
-    if (saved.data_fingerprints[i] == now.data_fingerprints[i]) continue;
+    const bool is_absent =
+        saved.data_fingerprints[i] == kNoFiles || now.data_fingerprints[i] == kNoFiles;
+    if (saved.data_fingerprints[i] == now.data_fingerprints[i] ||
+        (is_absent && plan.file_sources[i].is_optional))
+      continue;
     return refuse(fmt::format("the files of node \"{}\" have changed in name, size or content",
                               plan.file_sources[i].node));
   }

@@ -1,7 +1,10 @@
 #include "core/plan/tree.h"
 
+#include <algorithm>
 #include <map>
 #include <optional>
+
+#include "core/base/hash.h"
 
 namespace feedline {
 namespace {
@@ -37,6 +40,23 @@ Status RefuseUnknownFields(const pb::Message& message) {
   return OkStatus();
 }
 
+// Gives each further use of a map a salt of its own, so that zipping an augmentation with itself
+// gives two views. The inputs of a choose-fastest are alternatives, and count as one use.
+void SaltUses(TreeNode& node, std::map<const v1::Node*, uint64_t>& uses) {
+  if (node.spec->has_choose_fastest()) {
+    const auto before = uses;
+    for (TreeNode& input : node.inputs) {
+      auto within = before;
+      SaltUses(input, within);
+      for (const auto& [spec, count] : within) uses[spec] = std::max(uses[spec], count);
+    }
+    return;
+  }
+  for (TreeNode& input : node.inputs) SaltUses(input, uses);
+  if (!node.spec->has_map()) return;
+  if (const uint64_t use = uses[node.spec.get()]++; use > 0) node.salt = Mix(node.salt, use);
+}
+
 class Expander {
  public:
   StatusOr<TreeNode> Expand(const v1::Pipeline& pipeline) {
@@ -49,6 +69,8 @@ class Expander {
           InvalidArgument("nothing reads it. Name it in another node's inputs, or remove it; the "
                           "last node is the output"));
     }
+    std::map<const v1::Node*, uint64_t> uses;
+    SaltUses(root, uses);
     return root;
   }
 

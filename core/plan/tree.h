@@ -18,7 +18,7 @@ struct TreeNode {
   // Points into the spec, unless a rewrite made it.
   std::shared_ptr<const v1::Node> spec;
   std::string name;
-  // Both uses of a node have one salt, so that unseeded shuffles give them one order.
+  // All uses of a shuffle have one salt, and so one order even if it is unseeded.
   uint64_t salt = 0;
   int id = 0;
   std::vector<TreeNode> inputs;

@@ -5,8 +5,18 @@
 
 namespace feedline {
 
+const Node* FindSliceBlocker(const Node& root, RowsView rows, int64_t world_size) {
+  for (const LeafSpec& leaf : root.element().leaves) {
+    // Its dense shape is the largest of the whole batch.
+    if (leaf.tensor_class == TensorClass::kSparse && !leaf.shape.is_scalar() &&
+        !leaf.shape.WithoutFirst().is_fully_known())
+      return &root;
+  }
+  return root.SliceBlocker(rows, world_size);
+}
+
 StatusOr<Columns> EvaluateShare(const Node& node, RowsView rows, Share share, Work& work) {
-  if (share.is_whole() || node.SliceBlocker(rows, share.world_size) == nullptr) {
+  if (share.is_whole() || FindSliceBlocker(node, rows, share.world_size) == nullptr) {
     return node.Evaluate(rows, share, work);
   }
   FL_ASSIGN_OR_RETURN(const Columns whole, node.Evaluate(rows, Share(), work));

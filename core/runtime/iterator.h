@@ -58,7 +58,9 @@ class Iterator {
 
   // Next, or Skip if `out` is null. `max_rows` is at least 1.
   Step Advance(int64_t max_rows, Rows* out) {
-    return Produce(out != nullptr ? std::min(max_rows, kMaxBlockRows) : max_rows, out);
+    if (out == nullptr) return Produce(max_rows, out);
+    // Wide rows make shorter blocks, so that a block's memory is small enough to go uncounted.
+    return Produce(std::clamp<int64_t>(kMaxBlockRows / out->width(), 1, max_rows), out);
   }
 
   // Saves the position just after the last row given, or restores it into a new iterator.

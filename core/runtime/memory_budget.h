@@ -21,6 +21,11 @@ class MemoryBudget final : public Allocator, public std::enable_shared_from_this
   Status Charge(int64_t bytes);
   void Release(int64_t bytes);
 
+  // Whether this budget and its parent are each less than `percent` full. For optional uses.
+  bool IsBelow(int percent) const {
+    return used_ < limit_ / 100 * percent && (parent_ == nullptr || parent_->IsBelow(percent));
+  }
+
   int64_t used() const { return used_; }
   int64_t peak() const { return peak_; }
 

@@ -92,6 +92,9 @@ class Node {
   // needs them whole. With no rows, answers for batches of ordinary size.
   virtual const Node* SliceBlocker(RowsView rows, int64_t world_size) const;
 
+  // The size of the batch that `row` is. Needs a row that has no SliceBlocker.
+  virtual int64_t CountExamples(RowsView row) const { return input().CountExamples(row); }
+
   // Where a row came from, such as a file and offset, or "". If the row is a batch, `item` says
   // which of its examples is meant.
   virtual std::string Locate(RowsView row, std::optional<int64_t> item) const;

@@ -20,10 +20,10 @@ int64_t Pacer::BytesAhead() const {
   return ready_bytes_ + ready_batches_ * kBatchOverheadBytes + running_batches_ * bytes_per_batch_;
 }
 
-bool Pacer::HasRoom() const {
+bool Pacer::HasRoom(bool memory_to_spare) const {
   const int64_t batches = running_batches_ + ready_batches_;
   if (batches == 0) return true;
-  if (running_units_ >= execution_.parallel_calls) return false;
+  if (!memory_to_spare || running_units_ >= execution_.parallel_calls) return false;
   if (BytesAhead() + bytes_per_batch_ > execution_.read_ahead_bytes) return false;
   const int64_t beyond_parallel = batches - execution_.parallel_calls;
   if (beyond_parallel < execution_.prefetch) return true;
@@ -53,6 +53,12 @@ void Pacer::Finished(int64_t batches, int64_t bytes, int64_t nanos) {
       std::min(kUnitBytes / bytes_per_batch_, kUnitNanos / (nanos / batches + 1));
   // Grows by doubling, since a few cheap batches prove little.
   unit_batches_ = std::clamp<int64_t>(fitting, 1, 2 * unit_batches_);
+}
+
+void Pacer::Evicted(int64_t batches, int64_t bytes) {
+  Started(batches);
+  ready_batches_ -= batches;
+  ready_bytes_ -= bytes;
 }
 
 void Pacer::Delivered(int64_t bytes) {

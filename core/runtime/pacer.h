@@ -24,17 +24,22 @@ class Pacer {
  public:
   explicit Pacer(const Execution& execution) : execution_(execution) {}
 
-  bool HasRoom() const;
+  // Without `memory_to_spare`, there is room only for the batch that the trainer needs next.
+  bool HasRoom(bool memory_to_spare) const;
   int64_t NextUnitBatches() const;
 
   void Started(int64_t batches);
   void Finished(int64_t batches, int64_t bytes, int64_t nanos);
   void Delivered(int64_t bytes);
+  // A finished unit has been thrown away, and counts as started again.
+  void Evicted(int64_t batches, int64_t bytes);
+  // Memory ran out, so less is read ahead from now on.
+  void BackOff() { execution_.read_ahead_bytes = BytesAhead() / 2; }
 
  private:
   int64_t BytesAhead() const;
 
-  const Execution execution_;
+  Execution execution_;
   int running_units_ = 0;
   int64_t running_batches_ = 0;
   int64_t ready_batches_ = 0;

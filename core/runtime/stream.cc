@@ -15,11 +15,17 @@ constexpr int64_t kOvertakingWindow = 64;
 // Leaves blocking threads for other streams when one's storage hangs.
 constexpr int kMaxBlockingReads = 4;
 
+// Past this share of a memory limit, streams stop reading ahead.
+constexpr int kReadAheadMemoryPercent = 75;
+
 // A unit on its way to the trainer.
 struct Slot {
   Unit unit;
   bool ready = false;
+  // It ran out of memory, or made room for one that did, and waits to run alone.
+  bool deferred = false;
   std::vector<Batch> batches;
+  int64_t bytes = 0;
   size_t taken = 0;
   // Follows the batches.
   Status error;
@@ -68,6 +74,7 @@ class StreamImpl final : public Stream, public std::enable_shared_from_this<Stre
       if (slot == nullptr) break;
       max_bytes -= delivery.batches.emplace_back(Deliver(*slot)).bytes;
     }
+    trainer_is_waiting_ = delivery.batches.empty();
     if (slots_.empty()) {
       delivery.end = end_;
     } else if (const Slot& first = *slots_.front();
@@ -91,11 +98,19 @@ class StreamImpl final : public Stream, public std::enable_shared_from_this<Stre
     const bool window_is_full =
         !spec_.execution.deterministic && !slots_.empty() &&
         slots_.back()->unit.first_index - consumed_.next_index >= kOvertakingWindow;
-    return !end_ && !ordering_ && !pending_ && !window_is_full && pacer_.HasRoom();
+    return !end_ && !ordering_ && !pending_ && !window_is_full && deferred_ == 0 &&
+           pacer_.HasRoom(resources_.memory->IsBelow(kReadAheadMemoryPercent));
+  }
+
+  // Read-ahead must not make a stream fail. So a unit that ran out of memory is tried again once
+  // it is next, and nothing else of the stream's is running or on its way out.
+  bool CanRetry() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return !slots_.empty() && slots_.front()->deferred && running_ == 0 && !ordering_ &&
+           trainer_is_waiting_;
   }
 
   void Schedule() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    if (scheduled_ || !CanOrder()) return;
+    if (scheduled_ || !(CanOrder() || CanRetry())) return;
     scheduled_ = true;
     runtime_.workers.Submit(work_queue_, [self = shared_from_this()] { self->Serve(); });
   }
@@ -117,12 +132,16 @@ class StreamImpl final : public Stream, public std::enable_shared_from_this<Stre
     const int64_t deadline = MonotonicNanos() + kTimeSliceNanos;
     mutex_.lock();
     scheduled_ = false;
-    while (CanOrder() && MonotonicNanos() < deadline) {
-      const std::shared_ptr<Slot> slot = Order(deadline);
-      if (slot != nullptr) Schedule();
+    while ((CanOrder() || CanRetry()) && MonotonicNanos() < deadline) {
+      const bool is_retry = CanRetry();
+      const std::shared_ptr<Slot> slot = is_retry ? MakeRoomForFirst() : Order(deadline);
+      if (slot != nullptr) {
+        ++running_;
+        Schedule();
+      }
       const bool has_news = slot != nullptr || end_;
       mutex_.unlock();
-      if (slot != nullptr) Evaluate(*slot);
+      if (slot != nullptr) Evaluate(*slot, is_retry);
       if (has_news) on_ready_();
       mutex_.lock();
     }
@@ -152,12 +171,44 @@ class StreamImpl final : public Stream, public std::enable_shared_from_this<Stre
     return slots_.emplace_back(std::move(slot));
   }
 
-  void Evaluate(Slot& slot) ABSL_LOCKS_EXCLUDED(mutex_) {
-    const Rows rows = std::move(slot.unit.rows);
+  std::shared_ptr<Slot> MakeRoomForFirst() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    for (const std::shared_ptr<Slot>& slot : slots_) {
+      if (!slot->ready || slot->taken > 0 || !slot->error.ok()) continue;
+      pacer_.Evicted(slot->unit.rows.size(), slot->bytes);
+      Defer(*slot);
+    }
+    // It stays counted in `deferred_` until it has run, so that nothing is ordered meanwhile.
+    slots_.front()->deferred = false;
+    return slots_.front();
+  }
+
+  void Defer(Slot& slot) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    slot.ready = false;
+    slot.deferred = true;
+    slot.batches.clear();
+    slot.bytes = 0;
+    ++deferred_;
+  }
+
+  void Evaluate(Slot& slot, bool is_retry) ABSL_LOCKS_EXCLUDED(mutex_) {
+    const int64_t nanos = Fill(slot);
+    const Lock lock(mutex_);
+    --running_;
+    if (is_retry) --deferred_;
+    if (absl::IsResourceExhausted(slot.error) && !is_retry) {
+      pacer_.BackOff();
+      return Defer(slot);
+    }
+    slot.ready = true;
+    pacer_.Finished(slot.unit.rows.size(), slot.bytes, nanos);
+    if (!slot.error.ok() && !end_) end_ = slot.error;
+  }
+
+  // Returns the time that it took.
+  int64_t Fill(Slot& slot) {
     const Evaluated evaluated =
-        EvaluateUntilError(*spec_.root, rows.view(), spec_.share, resources_);
+        EvaluateUntilError(*spec_.root, slot.unit.rows.view(), spec_.share, resources_);
     slot.error = evaluated.error;
-    int64_t bytes = 0;
     slot.batches.reserve(evaluated.good_rows);
     for (int64_t row = 0; row < evaluated.good_rows; ++row) {
       StatusOr<Batch> batch = PackBatch(slot.unit, evaluated.columns, row);
@@ -165,12 +216,9 @@ class StreamImpl final : public Stream, public std::enable_shared_from_this<Stre
         slot.error = spec_.root->Blame(batch.status());
         break;
       }
-      bytes += slot.batches.emplace_back(*std::move(batch)).bytes;
+      slot.bytes += slot.batches.emplace_back(*std::move(batch)).bytes;
     }
-    const Lock lock(mutex_);
-    slot.ready = true;
-    pacer_.Finished(rows.size(), bytes, evaluated.nanos);
-    if (!slot.error.ok() && !end_) end_ = slot.error;
+    return evaluated.nanos;
   }
 
   StatusOr<Batch> PackBatch(const Unit& unit, const Columns& columns, int64_t row) {
@@ -232,6 +280,10 @@ class StreamImpl final : public Stream, public std::enable_shared_from_this<Stre
   std::string cursor_beginning_ ABSL_GUARDED_BY(mutex_);
   // What follows the slots, once no more will be ordered.
   std::optional<Status> end_ ABSL_GUARDED_BY(mutex_);
+  int running_ ABSL_GUARDED_BY(mutex_) = 0;
+  int deferred_ ABSL_GUARDED_BY(mutex_) = 0;
+  // The last Take found nothing, so the batches before have been sent.
+  bool trainer_is_waiting_ ABSL_GUARDED_BY(mutex_) = false;
   bool scheduled_ ABSL_GUARDED_BY(mutex_) = false;
   bool ordering_ ABSL_GUARDED_BY(mutex_) = false;
   bool pending_ ABSL_GUARDED_BY(mutex_) = false;

@@ -45,6 +45,9 @@ StatusOr<std::vector<ConfigEntry>> ReadConfigFile(const std::string& path) {
     ConfigEntry& entry = entries.emplace_back(ConfigEntry{
         std::string(key.str()), {}, fmt::format("{}, line {}", path, key.source().begin.line)});
     std::replace(entry.key.begin(), entry.key.end(), '_', '-');
+    if (entry.key != key.str() && table.contains(entry.key)) {
+      return InvalidArgument("{}: \"{}\" is set twice", entry.place, entry.key);
+    }
     FL_RETURN_IF_ERROR(AddValue(node, entry));
     if (entry.key != "data-root") continue;
     for (std::string& root : entry.values) root = std::filesystem::path(path).parent_path() / root;

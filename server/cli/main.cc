@@ -6,6 +6,7 @@
 #include <CLI/CLI.hpp>
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
 
 #include "server/cli/commands.h"
 #include "server/cli/config_file.h"
@@ -44,8 +45,7 @@ void AddServeFlags(CLI::App& serve, ServeFlags& flags, std::string& config) {
   AddSetting(serve, "listen", daemon.listen, "HOST:PORT, with port 0 for any, or unix:PATH");
   AddSetting(serve, "insecure", daemon.insecure, "Allow listening beyond loopback");
   AddSetting(serve, "data-root", daemon.data_roots,
-             "A directory that specs may read; relative paths start at the first")
-      ->delimiter(':');
+             "A directory that specs may read; relative paths start at the first");
   AddSetting(serve, "threads", daemon.threads, "Worker threads; 0 is one for each usable core")
       ->check(CLI::Range(0, kMaxThreads));
   AddSetting(serve, "io-threads", daemon.io_threads, "Threads for reads that can block")
@@ -158,6 +158,12 @@ int Run(int argc, char** argv) {
   status.add_option("--server", server, "The daemon's address")->capture_default_str();
 
   CLI11_PARSE(app, argc, argv);
+  // Only in the environment do colons separate roots; elsewhere they are part of the name.
+  std::vector<std::string>& roots = serve_flags.daemon.data_roots;
+  if (const char* list = std::getenv("FEEDLINE_DATA_ROOT");
+      list != nullptr && roots == std::vector<std::string>{list}) {
+    roots = absl::StrSplit(list, ':', absl::SkipEmpty());
+  }
   Status result = serve.parsed() && !config.empty() ? ApplyConfig(serve, config) : OkStatus();
   if (serve.parsed() && result.ok()) result = Serve(serve_flags);
   if (read.parsed()) result = Read(read_flags);

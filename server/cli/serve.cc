@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <cmath>
 #include <csignal>
 #include <cstdio>
 
@@ -51,6 +52,9 @@ class StopRequests {
 Status Serve(const ServeFlags& flags) {
   if (flags.daemon.listen.empty())
     return InvalidArgument("listen is empty; use HOST:PORT or unix:PATH");
+  if (std::isnan(flags.daemon.drain_seconds + flags.daemon.keepalive_seconds)) {
+    return InvalidArgument("drain-seconds and keepalive-seconds must be numbers");
+  }
   const StopRequests stop(flags.exit_with_stdin);
   spdlog::set_default_logger(spdlog::stderr_color_mt("feedline"));
   spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%e%z %^%l%$ %v");

@@ -98,6 +98,7 @@ def test_mistakes_are_caught_where_they_are_made():
         (lambda: fl.range(3, output_type="complex64"), "complex64"),
         (lambda: fl.from_tensor_slices([[1], [2, 3]]), "RaggedTensor"),
         (lambda: fl.from_tensors([1, "a"]), "int, str"),
+        (lambda: fl.from_tensors([np.int64(1), "a"]), "int64, str"),
         (lambda: fl.tfrecord("a", "LZ4"), "LZ4"),
         (lambda: fl.zip(fl.range(1), 5), "not int"),
     ]:

@@ -195,6 +195,8 @@ def test_the_shipped_config_names_every_setting_and_gives_no_data_root():
         ("threads = -1", "line 1: --threads"),
         ('memory-limit = "lots"', "line 1: --memory-limit"),
         ("memory-limit = -5", "line 1: --memory-limit"),
+        ("memory_limit = 1\nmemory-limit = 2", "set twice"),
+        ("drain-seconds = nan", "must be numbers"),
         ("threads 2", "line 1"),
         ("[serve]\nthreads = 2", "no sections"),
         ('data-root = "absent"', "is not a directory"),
@@ -213,3 +215,16 @@ def test_a_port_in_use(daemon):
     result = run_cli("serve", "--exit-with-stdin", "--listen", daemon.address)
     assert result.returncode == 1
     assert f"can't listen on {daemon.address}" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("range_", "phrase"),
+    [
+        ('{"stop": 3, "stop": 2}', "twice"),
+        ("{", "line 1"),
+        ('{}, "outputShapes": [{"dims": [null]}]', "null"),
+    ],
+)
+def test_json_that_could_be_misread(data, range_, phrase):
+    (data / "s.json").write_text(f'{{"nodes": [{{"range": {range_}}}]}}')
+    assert phrase in run_cli("read", data / "s.json").stderr

@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <filesystem>
 #include <fstream>
+#include <set>
 #include <sstream>
 
 #include <absl/strings/ascii.h>
@@ -11,6 +12,7 @@
 #include <google/protobuf/stubs/common.h>
 #include <google/protobuf/text_format.h>
 #include <google/protobuf/util/json_util.h>
+#include <nlohmann/json.hpp>
 
 namespace feedline::client {
 namespace {
@@ -36,8 +38,35 @@ std::string ParseText(const std::string& text, v1::Pipeline& pipeline) {
                                                  : error.text;
 }
 
+// Protobuf's parser would take the last of two equal keys, and drop a null from a list.
+std::string CheckJson(const std::string& text) {
+  using Json = nlohmann::json;
+  std::string problem;
+  std::vector<std::set<std::string>> keys;
+  const auto check = [&](int /*depth*/, Json::parse_event_t event, Json& value) {
+    if (event == Json::parse_event_t::object_start) keys.emplace_back();
+    if (event == Json::parse_event_t::object_end) keys.pop_back();
+    if (event == Json::parse_event_t::key && !keys.back().insert(value.get<std::string>()).second) {
+      problem = "an object has the key " + value.dump() + " twice";
+    }
+    if (event == Json::parse_event_t::array_end &&
+        std::find(value.begin(), value.end(), nullptr) != value.end()) {
+      problem = "a list holds null; an unknown size is -1";
+    }
+    return true;
+  };
+  try {
+    const Json checked = Json::parse(text, check);
+  } catch (const Json::exception& error) {
+    return error.what();
+  }
+  return problem;
+}
+
 std::string ParseJson(const std::string& text, v1::Pipeline& pipeline) {
-  return std::string(pb::util::JsonStringToMessage(text, &pipeline).message());
+  const std::string problem = CheckJson(text);
+  return problem.empty() ? std::string(pb::util::JsonStringToMessage(text, &pipeline).message())
+                         : problem;
 }
 
 std::string Parse(const std::string& extension, std::string bytes, v1::Pipeline& pipeline) {

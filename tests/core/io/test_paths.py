@@ -3,6 +3,7 @@ import os
 import pytest
 
 import feedline as fl
+from tests.support.daemon import Daemon
 from tests.support.files import write_tfrecord
 from tests.support.values import raises, read, read_until_error
 
@@ -85,3 +86,20 @@ def test_only_regular_files_are_read(client, data, make, phrase):
 def test_a_name_that_is_not_utf8_is_escaped_in_errors(client, data):
     (data / os.fsdecode(b"bad\xff")).write_bytes(b"x")
     read_until_error(client, fl.tfrecord(data / "bad*"), "DATA_LOSS", "bad\\xff")
+
+
+def test_a_recursive_glob_is_refused_rather_than_misread(client, data):
+    put(data, "a/x", "a/b/x")
+    with raises("INVALID_ARGUMENT", "** is not supported"):
+        client.describe(fl.tfrecord(data / "**/x"))
+
+
+def test_colons_separate_roots_only_in_the_environment(data):
+    put(data, "a:b/x", "c/x", "d/x")
+    with fl.local(data / "a:b") as client:
+        assert read(client, fl.tfrecord("x")) == [b"a:b/x"]
+    with (
+        Daemon(env={"FEEDLINE_DATA_ROOT": f"{data}/c:{data}/d"}) as daemon,
+        fl.connect(daemon.address) as client,
+    ):
+        assert read(client, fl.tfrecord(["x", data / "d/x"])) == [b"c/x", b"d/x"]

@@ -102,6 +102,8 @@ def test_rows_of_different_shapes_in_one_block(client):
 def test_python_numbers_take_the_operands_type(client):
     small = np.array([3], np.uint8)
     assert_same(apply(client, lambda x: 2 * x, small), np.array([6], np.uint8))
+    assert_same(apply(client, lambda x: x / 256, small), np.array([3 / 256], np.float32))
+    assert apply(client, lambda _: fl.cast(0.1, "float64"), small) == 0.1
     assert_same(apply(client, lambda x: x * 0.5, small), np.array([1.5], np.float32))
     assert_same(apply(client, lambda x: x + 0.1, np.zeros(1)), np.array([0.1]))
     assert read(
@@ -175,3 +177,11 @@ def test_random_values_differ_by_row_pass_epoch_step_and_node_but_not_by_tuning(
         )
         for x in batch
     } == {-2, -1, 0, 1, 2}
+
+
+def test_a_random_map_used_twice_gives_two_views_but_one_to_choose_fastest(client):
+    view = fl.range(20).shuffle(20).map(lambda x: (x, fl.random_uniform()))
+    raced = fl.choose_fastest([view, view.map(lambda x, r: (x + 0, r))], 20, verify=True)
+    for (x, a), (y, b), (z, c) in read(client, fl.zip(view, raced, view), seed=1):
+        assert x == y == z
+        assert len({a, b, c}) == 3

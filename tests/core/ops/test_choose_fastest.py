@@ -207,3 +207,18 @@ def test_adaptive_leaves_a_winner_that_slows_down(client, data):
     (choice,) = stream.report.choices
     assert choice.winner == 1
     assert choice.switches >= 1
+
+
+def test_adaptive_does_without_a_mirror_that_is_empty_or_gone(client, data):
+    mirror, share = (write_tfrecord(data / name, RECORDS) for name in ("mirror", "share"))
+    dataset = fl.choose_fastest(
+        [numbers(mirror, "mirror"), slowed(numbers(share, "share"))], 30, adaptive=True
+    )
+    expected = [list(record) for record in RECORDS]
+    with client.stream(dataset) as stream:
+        for _ in range(100):
+            next(stream)
+    mirror.unlink()
+    assert read(client, dataset, cursor=stream.cursor) == expected[100:]
+    mirror.touch()
+    assert read(client, dataset) == expected

@@ -56,6 +56,7 @@ def refusal(daemon):
             'zip { structure { kind: DICT keys: ["y", "x"] } } }',
             "sorted",
         ),
+        (f"{RANGE} nodes {{ take {{}} }}", "count is missing"),
         ("nodes { tfrecord {} }", "files is empty"),
         ('nodes { tfrecord { files: "a\\0b" } }', "NUL"),
         (function('outputs: "x"'), "0 parameters"),

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import feedline as fl
-from tests.support.files import write_tfrecord
+from tests.support.files import example, write_tfrecord
 from tests.support.values import raises, read, rows_evaluated
 
 
@@ -150,3 +150,15 @@ def test_a_rank_with_no_rows_still_gets_their_shape(client):
 def test_bad_requests(client, dataset, options, phrase):
     with raises("INVALID_ARGUMENT", phrase):
         client.stream(dataset, **options)
+
+
+def test_ranks_get_the_whole_batchs_sparse_shape(client):
+    records = fl.from_tensor_slices([example(v=[1] * size) for size in (1, 1, 3, 3)])
+    dataset = records.map(lambda r: fl.parse_example(r, {"v": fl.VarLen("int64")})["v"]).batch(4)
+    assert next(client.stream(dataset, world_size=2)).dense_shape.tolist() == [2, 3]
+
+
+def test_slices_do_not_broadcast_where_batches_cannot(client):
+    dataset = fl.zip(fl.range(3).batch(4), fl.range(2).batch(4)).map(lambda a, b: a + b)
+    with raises("INVALID_ARGUMENT", "[3] and [2]"):
+        read(client, dataset, rank=1, world_size=2)

@@ -59,7 +59,10 @@ def decode_raw(
 
 
 def cast(x: Any, dtype: DTypeLike) -> Value:
-    return x.astype(dtype) if isinstance(x, Value) else constant(x).astype(dtype)
+    if not isinstance(x, Value):
+        # Untyped, it would be rounded to float32 on the way.
+        x = constant(x, "float64" if isinstance(x, float) else None)
+    return add_step(x, cast=function_pb2.Cast(dtype=_dtypes.to_proto(dtype)))
 
 
 def reshape(tensor: Any, shape: Sequence[int]) -> Value:

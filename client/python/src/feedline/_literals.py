@@ -22,7 +22,8 @@ def tensor(value: Any, dtype: _dtypes.DTypeLike | None = None) -> tensor_pb2.Ten
         if own != tensor_pb2.STRING and wanted in (own, tensor_pb2.DTYPE_UNSPECIFIED):
             content = array.astype(array.dtype.newbyteorder("="), copy=False).tobytes()
             return tensor_pb2.Tensor(dtype=own, shape=array.shape, content=content)
-        value = array
+        if own != tensor_pb2.STRING:
+            value = array
         if array.size == 0:
             wanted = wanted or own
     # As objects, since NumPy's own strings lose their trailing zero bytes.
