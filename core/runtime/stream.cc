@@ -18,6 +18,9 @@ constexpr int kMaxBlockingReads = 4;
 // Past this share of a memory limit, streams stop reading ahead.
 constexpr int kReadAheadMemoryPercent = 75;
 
+// Below this share, a finished unit lets go of its rows, and so can't be evicted.
+constexpr int kPlentifulMemoryPercent = 10;
+
 // A unit on its way to the trainer.
 struct Slot {
   Unit unit;
@@ -173,7 +176,7 @@ class StreamImpl final : public Stream, public std::enable_shared_from_this<Stre
 
   std::shared_ptr<Slot> MakeRoomForFirst() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     for (const std::shared_ptr<Slot>& slot : slots_) {
-      if (!slot->ready || slot->taken > 0 || !slot->error.ok()) continue;
+      if (!slot->ready || slot->unit.rows.empty() || slot->taken > 0 || !slot->error.ok()) continue;
       pacer_.Evicted(slot->unit.rows.size(), slot->bytes);
       Defer(*slot);
     }
@@ -191,7 +194,10 @@ class StreamImpl final : public Stream, public std::enable_shared_from_this<Stre
   }
 
   void Evaluate(Slot& slot, bool is_retry) ABSL_LOCKS_EXCLUDED(mutex_) {
+    const int64_t batches = slot.unit.rows.size();
     const int64_t nanos = Fill(slot);
+    if (slot.error.ok() && resources_.memory->IsBelow(kPlentifulMemoryPercent))
+      slot.unit.rows = Rows(1);
     const Lock lock(mutex_);
     --running_;
     if (is_retry) --deferred_;
@@ -200,7 +206,7 @@ class StreamImpl final : public Stream, public std::enable_shared_from_this<Stre
       return Defer(slot);
     }
     slot.ready = true;
-    pacer_.Finished(slot.unit.rows.size(), slot.bytes, nanos);
+    pacer_.Finished(batches, slot.bytes, nanos);
     if (!slot.error.ok() && !end_) end_ = slot.error;
   }
 
