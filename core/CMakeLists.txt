@@ -8,6 +8,7 @@ feedline_layer(runtime core/runtime USES feedline::formats Threads::Threads)
 feedline_layer(kernels core/kernels SELF_REGISTERING USES feedline::runtime)
 feedline_layer(ops core/ops SELF_REGISTERING USES feedline::kernels)
 feedline_layer(plan core/plan USES feedline::ops)
+feedline_layer(tfdata core/tfdata USES feedline::plan)
 
 # Their loops are written for the vectorizer.
 target_compile_options(feedline_kernels PRIVATE -O3)

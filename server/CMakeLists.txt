@@ -1,4 +1,6 @@
-feedline_layer(server server USES feedline::plan PRIVATE feedline::rpc gRPC::grpc++_reflection spdlog::spdlog)
+feedline_layer(server server
+  USES feedline::tfdata
+  PRIVATE feedline::rpc gRPC::grpc++_reflection spdlog::spdlog)
 target_compile_definitions(feedline_server PUBLIC FEEDLINE_VERSION="${PROJECT_VERSION}")
 
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cc)

@@ -5,7 +5,7 @@
 #include <grpcpp/health_check_service_interface.h>
 #include <spdlog/spdlog.h>
 
-#include "core/plan/plan.h"
+#include "core/tfdata/import.h"
 #include "feedline/v1/service.grpc.pb.h"
 #include "server/stream_call.h"
 
@@ -31,7 +31,7 @@ class Service final
                                      v1::Description* reply) override {
     grpc::ServerUnaryReactor* const reactor = context->DefaultReactor();
     shared_.RunBlocking([=, this] {
-      reactor->Finish(ToGrpc(Guarded([&] { return Describe(*request, *reply); })));
+      reactor->Finish(ToGrpc(Guarded([&] { return FillDescription(*request, *reply); })));
     });
     return reactor;
   }
@@ -58,7 +58,7 @@ class Service final
   }
 
  private:
-  Status Describe(const v1::DescribeRequest& request, v1::Description& reply) {
+  Status FillDescription(const v1::DescribeRequest& request, v1::Description& reply) {
     if (request.has_stream_id()) {
       for (const auto& call : shared_.calls.calls()) {
         const auto open = call->open_stream();
@@ -70,8 +70,8 @@ class Service final
                    "no stream {} is open; `feedline status` lists those that are",
                    request.stream_id());
     }
-    FL_ASSIGN_OR_RETURN(Plan plan,
-                        MakePlan(request.pipeline(), shared_.roots, shared_.runtime.settings));
+    FL_ASSIGN_OR_RETURN(Plan plan, tfdata::ImportAndPlan(request.pipeline(), shared_.roots,
+                                                         shared_.runtime.settings));
     reply = std::move(plan.description);
     return OkStatus();
   }

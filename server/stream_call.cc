@@ -9,6 +9,7 @@
 
 #include "core/base/clock.h"
 #include "core/plan/request.h"
+#include "core/tfdata/import.h"
 #include "server/framer.h"
 
 namespace feedline {
@@ -83,8 +84,8 @@ class Reactor final : public grpc::ServerWriteReactor<grpc::ByteBuffer>,
     if (!grpc::SerializationTraits<v1::StreamRequest>::Deserialize(&bytes, &request).ok()) {
       return InvalidArgument("the request is not a feedline.v1.StreamRequest");
     }
-    FL_ASSIGN_OR_RETURN(Plan plan,
-                        MakePlan(request.pipeline(), shared_.roots, shared_.runtime.settings));
+    FL_ASSIGN_OR_RETURN(Plan plan, tfdata::ImportAndPlan(request.pipeline(), shared_.roots,
+                                                         shared_.runtime.settings));
     FL_ASSIGN_OR_RETURN(StreamSpec spec, ResolveRequest(request, *shared_.roots, plan));
     v1::StreamHeader header;
     header.set_stream_id(id_);

@@ -69,7 +69,7 @@ StatusOr<NodePtr> Build(const v1::ChooseFastest& spec, OpContext& context) {
   if (experiments < 1) return InvalidArgument("num_experiments is {}; use 1 or more", experiments);
   if (spec.adaptive()) FL_RETURN_IF_ERROR(CheckInputsCanReplay(context));
   Signature signature;
-  FL_ASSIGN_OR_RETURN(signature.element, CommonElement(context));
+  FL_ASSIGN_OR_RETURN(signature.element, CommonElement(context, Shapes::kMustBeCompatible));
   FL_ASSIGN_OR_RETURN(signature.cardinality, CommonCardinality(context));
   const RaceSettings settings = {experiments, spec.verify(), spec.adaptive(),
                                  context.claims.layout.choices++};

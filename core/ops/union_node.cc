@@ -92,23 +92,25 @@ StatusOr<Columns> UnionNode::Compute(RowsView rows, Share share, Work& work) con
   return Concatenate(pieces, work.memory());
 }
 
-StatusOr<ElementSpec> CommonElement(const OpContext& context) {
+StatusOr<ElementSpec> CommonElement(const OpContext& context, Shapes shapes) {
   ElementSpec common = context.element();
   for (size_t later = 1; later < context.inputs.size(); ++later) {
     const ElementSpec& element = context.inputs[later].element;
-    for (size_t earlier = 0; earlier < later; ++earlier) {
+    for (size_t earlier = 0; earlier < (shapes == Shapes::kMayDiffer ? 1 : later); ++earlier) {
       const ElementSpec& other = context.inputs[earlier].element;
-      const auto agree = [](LeafSpec a, const LeafSpec& b) {
-        return std::exchange(a.shape, b.shape).IsCompatibleWith(b.shape) && a == b;
+      const auto agree = [&](LeafSpec a, const LeafSpec& b) {
+        const bool compatible = std::exchange(a.shape, b.shape).IsCompatibleWith(b.shape);
+        return a == b && (compatible || shapes == Shapes::kMayDiffer);
       };
       if (element.structure == other.structure &&
           std::equal(element.leaves.begin(), element.leaves.end(), other.leaves.begin(), agree)) {
         continue;
       }
       return InvalidArgument(
-          R"(input "{}" yields {}, but input "{}" yields {}. Their structures, types and shapes must agree)",
+          R"(input "{}" yields {}, but input "{}" yields {}. Their structures and types{} must agree)",
           context.header.inputs[earlier]->name(), other.ToString(),
-          context.header.inputs[later]->name(), element.ToString());
+          context.header.inputs[later]->name(), element.ToString(),
+          shapes == Shapes::kMayDiffer ? "" : ", and their shapes,");
     }
     for (size_t i = 0; i < common.leaves.size(); ++i) {
       common.leaves[i].shape = common.leaves[i].shape.RelaxedTo(element.leaves[i].shape);

@@ -30,8 +30,9 @@ class UnionNode : public Node {
   StatusOr<Columns> Compute(RowsView rows, Share share, Work& work) const override;
 };
 
-// What holds for the elements of all inputs. Fails unless their nesting, classes and types are the
-// same and their shapes compatible.
-StatusOr<ElementSpec> CommonElement(const OpContext& context);
+enum class Shapes : uint8_t { kMustBeCompatible, kMayDiffer };
+
+// What holds for the elements of all inputs. Fails unless their nesting, classes and types agree.
+StatusOr<ElementSpec> CommonElement(const OpContext& context, Shapes shapes);
 
 }  // namespace feedline

@@ -17,29 +17,6 @@ constexpr int kMaxNodes = 4096;
 constexpr int kMaxDepth = 256;
 constexpr size_t kMaxExpandedBytes = 256 << 20;
 
-// Ignoring a field from a newer client would silently change what the spec means.
-Status RefuseUnknownFields(const pb::Message& message) {
-  const pb::Reflection& reflection = *message.GetReflection();
-  if (const auto& unknown = reflection.GetUnknownFields(message); !unknown.empty()) {
-    return InvalidArgument(
-        "{} has the unknown field {}. The spec is damaged, or newer than this daemon",
-        message.GetDescriptor()->name(), unknown.field(0).number());
-  }
-  std::vector<const pb::FieldDescriptor*> fields;
-  reflection.ListFields(message, &fields);
-  for (const pb::FieldDescriptor* field : fields) {
-    if (field->message_type() == nullptr ||
-        field->message_type() == tfcompat::Options::descriptor())
-      continue;
-    if (!field->is_repeated())
-      FL_RETURN_IF_ERROR(RefuseUnknownFields(reflection.GetMessage(message, field)));
-    for (int i = 0; field->is_repeated() && i < reflection.FieldSize(message, field); ++i) {
-      FL_RETURN_IF_ERROR(RefuseUnknownFields(reflection.GetRepeatedMessage(message, field, i)));
-    }
-  }
-  return OkStatus();
-}
-
 // Gives each further use of a map a salt of its own, so that zipping an augmentation with itself
 // gives two views. The inputs of a choose-fastest are alternatives, and count as one use.
 void SaltUses(TreeNode& node, std::map<const v1::Node*, uint64_t>& uses) {
@@ -89,9 +66,7 @@ class Expander {
           "node {} (\"{}\") has no operator, or one that this daemon is too old for", number,
           spec.name());
     }
-    Declared declared = {
-        {.spec = {std::shared_ptr<void>(), &spec},
-         .name = spec.name().empty() ? fmt::format("{}_{}", op.field_name, number) : spec.name()}};
+    Declared declared = {{.spec = {std::shared_ptr<void>(), &spec}, .name = NameOf(spec, number)}};
     FL_RETURN_IF_ERROR(declared.node.Blame(RefuseUnknownFields(spec)));
     FL_RETURN_IF_ERROR(declared.node.Blame(ResolveInputs(declared)));
     if (!numbers_.emplace(declared.node.name, number).second) {
@@ -148,6 +123,33 @@ class Expander {
 };
 
 }  // namespace
+
+Status RefuseUnknownFields(const pb::Message& message) {
+  const pb::Reflection& reflection = *message.GetReflection();
+  if (const auto& unknown = reflection.GetUnknownFields(message); !unknown.empty()) {
+    return InvalidArgument(
+        "{} has the unknown field {}. The spec is damaged, or newer than this daemon",
+        message.GetDescriptor()->name(), unknown.field(0).number());
+  }
+  std::vector<const pb::FieldDescriptor*> fields;
+  reflection.ListFields(message, &fields);
+  for (const pb::FieldDescriptor* field : fields) {
+    if (field->message_type() == nullptr ||
+        field->message_type() == tfcompat::Options::descriptor())
+      continue;
+    if (!field->is_repeated())
+      FL_RETURN_IF_ERROR(RefuseUnknownFields(reflection.GetMessage(message, field)));
+    for (int i = 0; field->is_repeated() && i < reflection.FieldSize(message, field); ++i) {
+      FL_RETURN_IF_ERROR(RefuseUnknownFields(reflection.GetRepeatedMessage(message, field, i)));
+    }
+  }
+  return OkStatus();
+}
+
+std::string NameOf(const v1::Node& node, size_t number) {
+  return node.name().empty() ? fmt::format("{}_{}", ChosenIn(node, "op").field_name, number)
+                             : node.name();
+}
 
 v1::Role TreeNode::role() const {
   return ChosenIn(*spec, "op").message->GetDescriptor()->options().GetExtension(v1::role);

@@ -29,6 +29,12 @@ struct TreeNode {
   NodePtr node;
 };
 
+// `number` is the node's place in the spec.
+std::string NameOf(const v1::Node& node, size_t number);
+
+// Ignoring a field from a newer client would silently change what the spec means.
+Status RefuseUnknownFields(const google::protobuf::Message& message);
+
 // Resolves names and checks the graph's form. `pipeline` must outlive the tree.
 StatusOr<TreeNode> ExpandSpec(const v1::Pipeline& pipeline);
 

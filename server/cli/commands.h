@@ -23,9 +23,16 @@ struct TargetFlags {
   int threads = 0;
 };
 
+// A spec file, or a tf.data graph.
+struct SpecFlags {
+  std::string file;
+  std::string tf_graph;
+  std::string tf_element_spec;
+};
+
 struct StreamFlags {
   TargetFlags target;
-  std::string spec;
+  SpecFlags spec;
   int64_t epochs = 1;
   int rank = 0;
   int world_size = 1;
@@ -44,7 +51,7 @@ struct ReadFlags {
 
 struct DescribeFlags {
   TargetFlags target;
-  std::string spec;
+  SpecFlags spec;
   std::optional<uint64_t> stream_id;
   std::string format = "text";
 };

@@ -1,4 +1,4 @@
-#include "feedline/spec_file.h"
+
 #include "server/cli/json.h"
 #include "server/cli/target.h"
 #include "server/cli/text.h"
@@ -8,8 +8,8 @@ namespace {
 
 StatusOr<v1::Description> Fetch(const client::Client& client, const DescribeFlags& flags) {
   if (flags.stream_id) return client.DescribeStream(*flags.stream_id);
-  if (flags.spec.empty()) return InvalidArgument("give a SPEC, or --stream with --server");
-  FL_ASSIGN_OR_RETURN(const v1::Pipeline pipeline, client::LoadSpec(flags.spec));
+
+  FL_ASSIGN_OR_RETURN(const v1::Pipeline pipeline, LoadPipeline(flags.spec));
   return client.Describe(pipeline);
 }
 

@@ -99,10 +99,20 @@ void AddTargetFlags(CLI::App& command, TargetFlags& flags) {
       ->excludes(server);
 }
 
-constexpr char kSpecHelp[] = "A pipeline spec: .txtpb, .json or .binpb";
+void AddSpecFlags(CLI::App& command, SpecFlags& flags) {
+  CLI::Option* const file =
+      command.add_option("SPEC", flags.file, "A pipeline spec: .txtpb, .json or .binpb");
+  CLI::Option* const graph =
+      command
+          .add_option("--tf-graph", flags.tf_graph, "A serialized tf.data graph, in place of SPEC")
+          ->excludes(file);
+  command
+      .add_option("--tf-element-spec", flags.tf_element_spec, "The graph's serialized element spec")
+      ->needs(graph);
+}
 
 void AddStreamFlags(CLI::App& command, StreamFlags& flags) {
-  command.add_option("SPEC", flags.spec, kSpecHelp)->required();
+  AddSpecFlags(command, flags.spec);
   AddTargetFlags(command, flags.target);
   command.add_option("--epochs", flags.epochs, "-1 is for ever")->capture_default_str();
   command.add_option("--seed", flags.seed, "For whatever has no seed of its own");
@@ -136,11 +146,12 @@ int Run(int argc, char** argv) {
   DescribeFlags describe_flags;
   CLI::App& describe = *app.add_subcommand(
       "describe", "Show what a pipeline or an open stream yields, and how it runs");
-  CLI::Option* const spec = describe.add_option("SPEC", describe_flags.spec, kSpecHelp);
+  AddSpecFlags(describe, describe_flags.spec);
   AddTargetFlags(describe, describe_flags.target);
   describe
       .add_option("--stream", describe_flags.stream_id, "An open stream's id, in place of SPEC")
-      ->excludes(spec)
+      ->excludes("SPEC")
+      ->excludes("--tf-graph")
       ->needs("--server");
   describe.add_option("--format", describe_flags.format)
       ->check(CLI::IsMember({"text", "json"}))

@@ -7,6 +7,18 @@
 
 namespace feedline::cli {
 
+StatusOr<v1::Pipeline> LoadPipeline(const SpecFlags& flags) {
+  if (!flags.file.empty()) return client::LoadSpec(flags.file);
+  if (flags.tf_graph.empty()) return InvalidArgument("give a SPEC file, or --tf-graph");
+  v1::Pipeline pipeline;
+  v1::TFGraph& graph = *pipeline.add_nodes()->mutable_tf_graph();
+  FL_ASSIGN_OR_RETURN(*graph.mutable_graph(), client::ReadFile(flags.tf_graph));
+  if (!flags.tf_element_spec.empty()) {
+    FL_ASSIGN_OR_RETURN(*graph.mutable_element_spec(), client::ReadFile(flags.tf_element_spec));
+  }
+  return pipeline;
+}
+
 StatusOr<Target> Target::Connect(const TargetFlags& flags) {
   if (!flags.server.empty()) return Target{nullptr, client::Client(flags.server)};
   // Whatever it would log, the command prints.
@@ -20,7 +32,7 @@ StatusOr<Target> Target::Connect(const TargetFlags& flags) {
 
 StatusOr<std::unique_ptr<client::Stream>> Target::Open(const StreamFlags& flags) const {
   v1::StreamRequest request;
-  FL_ASSIGN_OR_RETURN(*request.mutable_pipeline(), client::LoadSpec(flags.spec));
+  FL_ASSIGN_OR_RETURN(*request.mutable_pipeline(), LoadPipeline(flags.spec));
   request.set_epochs(flags.epochs);
   request.set_rank(flags.rank);
   request.set_world_size(flags.world_size);

@@ -8,6 +8,8 @@
 
 namespace feedline::cli {
 
+StatusOr<v1::Pipeline> LoadPipeline(const SpecFlags& flags);
+
 // The daemon that a command talks to. An embedded one has no port, but is reached through the
 // same RPCs, so both ways run the same code.
 struct Target {

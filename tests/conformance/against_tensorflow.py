@@ -76,11 +76,10 @@ def compare_orders(client, count, recorded):
                 "elements": elements,
             }
         )
-        yield (
-            source,
-            read(client, ours, epochs=EPOCHS) == elements
-            and client.describe(ours).cardinality == cardinality,
-        )
+        for kind, dataset in [("native", ours), ("imported", fl.from_tf(theirs))]:
+            same_cardinality = client.describe(dataset).cardinality == cardinality
+            same_elements = read(client, dataset, epochs=EPOCHS) == elements
+            yield f"{kind} {source}", same_cardinality and same_elements
 
 
 def same_values(ours, theirs):
@@ -150,6 +149,9 @@ def compare_parsing(client, directory):
             ("batch, then parse", ours.batch(7).map(parse_ours), theirs.batch(7).map(parse_theirs)),
         ]:
             yield f"{name} {compression}", read(client, a) == list(map(from_tensorflow, b))
+        imported = theirs.batch(7).map(parse_theirs)
+        expected = list(map(from_tensorflow, imported))
+        yield f"imported parsing {compression}", read(client, fl.from_tf(imported)) == expected
 
 
 def main():

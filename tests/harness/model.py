@@ -68,6 +68,9 @@ class Dataset:
     def shard(self, shards, index):
         return self._then("shard", shards, index)
 
+    def concatenate(self, other):
+        return Dataset("concatenate", (), (self, other))
+
     def prefetch(self, size):
         return self._then("identity")
 
@@ -218,6 +221,10 @@ def _repeat(open_input, count):
     return passes(open_input()) if count else iter(())
 
 
+def _when_reached(open_input):
+    yield from open_input()
+
+
 def _zip(*inputs):
     def rows(sources):
         while True:
@@ -258,6 +265,7 @@ _OPENERS = {
     "map": lambda input, function: (
         function(*x) if isinstance(x, tuple) else function(x) for x in input()
     ),
+    "concatenate": lambda first, second: itertools.chain(first(), _when_reached(second)),
     "repeat": _repeat,
     "zip": _zip,
     "batch": _batch,

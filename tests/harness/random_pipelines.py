@@ -27,6 +27,9 @@ def _scalars(rng, depth, races, names):
     if choice < 0.15:
         inputs = ", ".join(_scalars(rng, rng.randint(0, depth - 1), races, names) for _ in range(2))
         return f"api.zip({inputs}).map(lambda a, b: a * 3 + b)"
+    if choice > 0.9:
+        first, second = (_scalars(rng, rng.randint(0, depth - 1), races, names) for _ in range(2))
+        return f"{first}.concatenate({second})"
     if choice < 0.3 and races:
         same = _scalars(rng, depth - 1, races, False)
         options = f"{rng.randint(1, 6)}, verify=True, adaptive={rng.random() < 0.5}"

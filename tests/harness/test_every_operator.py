@@ -70,6 +70,15 @@ CASES = {
     "batch": lambda api, _: api.range(23).batch(5, num_parallel_calls=3),
     "batch_dropped": lambda api, _: api.range(23).batch(5, True).repeat(2).skip(3),
     "batch_twice": lambda api, _: shuffled(api, 25).batch(2, True).batch(5),
+    "concatenate": lambda api, _: (
+        shuffled(api, 5)
+        .concatenate(api.zip(api.range(4), shuffled(api)).map(lambda a, b: a - b))
+        .shuffle(3, seed=2)
+        .batch(4)
+    ),
+    "concatenate_batches": lambda api, _: (
+        api.range(7).batch(3).concatenate(shuffled(api).batch(6, True)).repeat(2)
+    ),
     "prefetch": lambda api, _: shuffled(api).prefetch(3).repeat(2).batch(4).prefetch(-1),
     "choose_fastest": lambda api, _: race(api, lambda: shuffled(api, 14)).batch(2),
     "choose_fastest_never_decides": lambda api, _: race(api, lambda: shuffled(api), 2**31),
@@ -111,7 +120,10 @@ def test_case(clients, files, name):
 
 def test_every_operator_has_a_case(client, files):
     covered = {node.op for case in CASES.values() for node in client.describe(case(fl, files)).plan}
-    assert covered == {op.name for op in pipeline_pb2.Node.DESCRIPTOR.oneofs_by_name["op"].fields}
+    # A tf_graph becomes other operators, and the conformance tests put one through the harness.
+    assert covered | {"tf_graph"} == {
+        op.name for op in pipeline_pb2.Node.DESCRIPTOR.oneofs_by_name["op"].fields
+    }
 
 
 @pytest.mark.parametrize("seed", range(150))

@@ -36,6 +36,7 @@ from feedline._sources import (
     zip,
 )
 from feedline._stream import Stream
+from feedline._tensorflow import from_tf, from_tf_graph
 from feedline._tensors import RaggedTensor, SparseTensor, Tensor
 from feedline._trace import Value
 
@@ -65,6 +66,8 @@ __all__ = [
     "fixed_length_records",
     "from_tensor_slices",
     "from_tensors",
+    "from_tf",
+    "from_tf_graph",
     "get_output_classes",
     "get_output_shapes",
     "get_output_types",

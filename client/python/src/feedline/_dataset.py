@@ -113,6 +113,9 @@ class Dataset:
     def shard(self, num_shards: int, index: int, name: str | None = None) -> "Dataset":
         return self._then(name, shard=pipeline_pb2.Shard(num_shards=num_shards, index=index))
 
+    def concatenate(self, dataset: "Dataset", name: str | None = None) -> "Dataset":
+        return Dataset(Node(name=name, concatenate=pipeline_pb2.Concatenate()), [self, dataset])
+
     def prefetch(self, buffer_size: int = AUTOTUNE, name: str | None = None) -> "Dataset":
         return self._then(name, prefetch=pipeline_pb2.Prefetch(buffer_size=buffer_size))
 
@@ -197,5 +200,7 @@ def _structure_of(node: Node, inputs: list[tensor_pb2.Structure]) -> tensor_pb2.
             return _nest.graft(
                 given(node.zip, _nest.flat(len(inputs), always_tuple=True)), iter(inputs)
             )
+        case "tf_graph":
+            return _nest.from_element_spec(node.tf_graph.element_spec)
         case _:
             return inputs[0] if inputs else tensor_pb2.Structure()

@@ -5,7 +5,10 @@ import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from google.protobuf import message
+
 from feedline._error import invalid
+from feedline.tfcompat.graph_pb2 import StructuredValue
 from feedline.v1.tensor_pb2 import Structure
 
 Packer = Callable[[Sequence[Any]], Any]
@@ -37,6 +40,37 @@ def flatten(nest: Any) -> tuple[Structure, list[Any]]:
         structure.items.append(item_structure)
         leaves += item_leaves
     return structure, leaves
+
+
+def from_element_spec(serialized: bytes) -> Structure:
+    """The nesting of a serialized tensorflow.StructuredValue."""
+
+    def nest(value: StructuredValue) -> Structure:
+        match value.WhichOneof("kind"):
+            case "tuple":
+                return Structure(kind=Structure.TUPLE, items=map(nest, value.tuple.items))
+            case "dict":
+                keys = sorted(value.dict.items)
+                return Structure(
+                    kind=Structure.DICT,
+                    keys=keys,
+                    items=[nest(value.dict.items[key]) for key in keys],
+                )
+            case "named_tuple":
+                fields = value.named_tuple.fields
+                return Structure(
+                    kind=Structure.NAMED_TUPLE,
+                    type_name=value.named_tuple.name,
+                    keys=[field.name for field in fields],
+                    items=[nest(field.value) for field in fields],
+                )
+            case _:
+                return Structure()
+
+    try:
+        return nest(StructuredValue.FromString(serialized))
+    except message.DecodeError:
+        raise invalid("element_spec is not a tensorflow.StructuredValue") from None
 
 
 def items_of(structure: Structure) -> Sequence[Structure]:

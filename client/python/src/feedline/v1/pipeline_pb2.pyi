@@ -51,6 +51,10 @@ class ChooseFastest(_message.Message):
     verify: bool
     def __init__(self, num_experiments: _Optional[int] = ..., verify: bool = ..., adaptive: bool = ...) -> None: ...
 
+class Concatenate(_message.Message):
+    __slots__ = []
+    def __init__(self) -> None: ...
+
 class FixedLengthRecords(_message.Message):
     __slots__ = ["compression", "files", "footer_bytes", "header_bytes", "record_bytes"]
     COMPRESSION_FIELD_NUMBER: _ClassVar[int]
@@ -76,10 +80,11 @@ class Map(_message.Message):
     def __init__(self, function: _Optional[_Union[_function_pb2.Function, _Mapping]] = ..., num_parallel_calls: _Optional[int] = ..., deterministic: _Optional[str] = ...) -> None: ...
 
 class Node(_message.Message):
-    __slots__ = ["array", "batch", "choose_fastest", "fixed_length_records", "inputs", "map", "name", "options", "output_shapes", "output_types", "prefetch", "range", "repeat", "shard", "shuffle", "shuffle_and_repeat", "skip", "take", "tensors", "tfrecord", "zip"]
+    __slots__ = ["array", "batch", "choose_fastest", "concatenate", "fixed_length_records", "inputs", "map", "name", "options", "output_shapes", "output_types", "prefetch", "range", "repeat", "shard", "shuffle", "shuffle_and_repeat", "skip", "take", "tensors", "tf_graph", "tfrecord", "zip"]
     ARRAY_FIELD_NUMBER: _ClassVar[int]
     BATCH_FIELD_NUMBER: _ClassVar[int]
     CHOOSE_FASTEST_FIELD_NUMBER: _ClassVar[int]
+    CONCATENATE_FIELD_NUMBER: _ClassVar[int]
     FIXED_LENGTH_RECORDS_FIELD_NUMBER: _ClassVar[int]
     INPUTS_FIELD_NUMBER: _ClassVar[int]
     MAP_FIELD_NUMBER: _ClassVar[int]
@@ -97,10 +102,12 @@ class Node(_message.Message):
     TAKE_FIELD_NUMBER: _ClassVar[int]
     TENSORS_FIELD_NUMBER: _ClassVar[int]
     TFRECORD_FIELD_NUMBER: _ClassVar[int]
+    TF_GRAPH_FIELD_NUMBER: _ClassVar[int]
     ZIP_FIELD_NUMBER: _ClassVar[int]
     array: Array
     batch: Batch
     choose_fastest: ChooseFastest
+    concatenate: Concatenate
     fixed_length_records: FixedLengthRecords
     inputs: _containers.RepeatedScalarFieldContainer[str]
     map: Map
@@ -117,9 +124,10 @@ class Node(_message.Message):
     skip: Skip
     take: Take
     tensors: Tensors
+    tf_graph: TFGraph
     tfrecord: TFRecord
     zip: Zip
-    def __init__(self, name: _Optional[str] = ..., inputs: _Optional[_Iterable[str]] = ..., output_types: _Optional[_Iterable[_Union[_tensor_pb2.DType, str]]] = ..., output_shapes: _Optional[_Iterable[_Union[_tensor_pb2.Shape, _Mapping]]] = ..., range: _Optional[_Union[Range, _Mapping]] = ..., tensors: _Optional[_Union[Tensors, _Mapping]] = ..., tfrecord: _Optional[_Union[TFRecord, _Mapping]] = ..., fixed_length_records: _Optional[_Union[FixedLengthRecords, _Mapping]] = ..., array: _Optional[_Union[Array, _Mapping]] = ..., shuffle: _Optional[_Union[Shuffle, _Mapping]] = ..., shuffle_and_repeat: _Optional[_Union[ShuffleAndRepeat, _Mapping]] = ..., repeat: _Optional[_Union[Repeat, _Mapping]] = ..., take: _Optional[_Union[Take, _Mapping]] = ..., skip: _Optional[_Union[Skip, _Mapping]] = ..., shard: _Optional[_Union[Shard, _Mapping]] = ..., zip: _Optional[_Union[Zip, _Mapping]] = ..., choose_fastest: _Optional[_Union[ChooseFastest, _Mapping]] = ..., map: _Optional[_Union[Map, _Mapping]] = ..., batch: _Optional[_Union[Batch, _Mapping]] = ..., prefetch: _Optional[_Union[Prefetch, _Mapping]] = ..., options: _Optional[_Union[Options, _Mapping]] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., inputs: _Optional[_Iterable[str]] = ..., output_types: _Optional[_Iterable[_Union[_tensor_pb2.DType, str]]] = ..., output_shapes: _Optional[_Iterable[_Union[_tensor_pb2.Shape, _Mapping]]] = ..., range: _Optional[_Union[Range, _Mapping]] = ..., tensors: _Optional[_Union[Tensors, _Mapping]] = ..., tfrecord: _Optional[_Union[TFRecord, _Mapping]] = ..., fixed_length_records: _Optional[_Union[FixedLengthRecords, _Mapping]] = ..., array: _Optional[_Union[Array, _Mapping]] = ..., tf_graph: _Optional[_Union[TFGraph, _Mapping]] = ..., shuffle: _Optional[_Union[Shuffle, _Mapping]] = ..., shuffle_and_repeat: _Optional[_Union[ShuffleAndRepeat, _Mapping]] = ..., repeat: _Optional[_Union[Repeat, _Mapping]] = ..., take: _Optional[_Union[Take, _Mapping]] = ..., skip: _Optional[_Union[Skip, _Mapping]] = ..., shard: _Optional[_Union[Shard, _Mapping]] = ..., zip: _Optional[_Union[Zip, _Mapping]] = ..., choose_fastest: _Optional[_Union[ChooseFastest, _Mapping]] = ..., concatenate: _Optional[_Union[Concatenate, _Mapping]] = ..., map: _Optional[_Union[Map, _Mapping]] = ..., batch: _Optional[_Union[Batch, _Mapping]] = ..., prefetch: _Optional[_Union[Prefetch, _Mapping]] = ..., options: _Optional[_Union[Options, _Mapping]] = ...) -> None: ...
 
 class Options(_message.Message):
     __slots__ = ["metadata", "serialized_options", "values"]
@@ -205,6 +213,14 @@ class Skip(_message.Message):
     COUNT_FIELD_NUMBER: _ClassVar[int]
     count: int
     def __init__(self, count: _Optional[int] = ...) -> None: ...
+
+class TFGraph(_message.Message):
+    __slots__ = ["element_spec", "graph"]
+    ELEMENT_SPEC_FIELD_NUMBER: _ClassVar[int]
+    GRAPH_FIELD_NUMBER: _ClassVar[int]
+    element_spec: bytes
+    graph: bytes
+    def __init__(self, graph: _Optional[bytes] = ..., element_spec: _Optional[bytes] = ...) -> None: ...
 
 class TFRecord(_message.Message):
     __slots__ = ["compression", "files"]

@@ -1,0 +1,30 @@
+// TensorFlow's constants as columns of one row, and those as the literals of a spec.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/tensor/column.h"
+#include "feedline/tfcompat/graph.pb.h"
+#include "feedline/v1/tensor.pb.h"
+
+namespace feedline::tfdata {
+
+StatusOr<DType> ReadDType(int dtype);
+StatusOr<PartialShape> ReadShape(const tfcompat::Shape& shape);
+
+// A few bytes can stand for any number of values, so they are counted against `memory`.
+StatusOr<Column> ReadDense(const tfcompat::Tensor& tensor, Allocator& memory);
+
+// Also sparse and ragged constants, which are variants. With `slices`, the tensor holds one for
+// each slice, and they are stacked.
+StatusOr<v1::Leaf> ReadLeaf(const tfcompat::Tensor& tensor, bool slices, Allocator& memory);
+
+v1::Tensor ToLiteral(const Column& column);
+
+// All values of an integer or bool constant, or of a string one.
+StatusOr<std::vector<int64_t>> IntegersOf(const Column& column);
+StatusOr<std::vector<std::string>> StringsOf(const Column& column);
+
+}  // namespace feedline::tfdata

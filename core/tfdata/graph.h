@@ -1,0 +1,52 @@
+// Finding things in a TensorFlow graph, which is not trusted.
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/base/status.h"
+#include "feedline/tfcompat/graph.pb.h"
+
+namespace feedline::tfdata {
+
+// Edges can loop, and real graphs are far shallower.
+inline constexpr int kMaxDepth = 1000;
+
+template <typename... Args>
+Status Unsupported(fmt::format_string<Args...> format, Args&&... args) {
+  return FormatError(StatusCode::kUnimplemented, format, fmt::make_format_args(args...));
+}
+
+// Puts the node's name and op before an error's message.
+Status At(const tfcompat::Node& node, const Status& status);
+
+// An attribute that is absent reads as all defaults.
+const tfcompat::Attribute& AttributeOf(const tfcompat::Node& node, const std::string& name);
+
+// Without control edges.
+std::vector<std::string> DataInputs(const tfcompat::Node& node);
+
+// The nodes of the graph, or of one function.
+class Scope {
+ public:
+  explicit Scope(const google::protobuf::RepeatedPtrField<tfcompat::Node>& nodes);
+
+  // The node that makes a tensor.
+  StatusOr<const tfcompat::Node*> Producer(const std::string& tensor) const;
+  // The tensor itself, or what the Identity nodes that make it pass on.
+  std::string SkipIdentities(std::string tensor) const;
+
+ private:
+  std::map<std::string, const tfcompat::Node*> nodes_;
+};
+
+// The function that a node's attribute `f` names.
+StatusOr<const tfcompat::Function*> FunctionOf(const tfcompat::Node& node,
+                                               const tfcompat::Graph& graph);
+
+// The tensors that a function returns, in order.
+StatusOr<std::vector<std::string>> Returned(const tfcompat::Function& function);
+
+}  // namespace feedline::tfdata
