@@ -1,5 +1,9 @@
 #include "feedline/client.h"
 
+#include <unistd.h>
+
+#include <future>
+
 #include <gmock/gmock.h>
 #include <google/protobuf/text_format.h>
 #include <gtest/gtest.h>
@@ -113,6 +117,17 @@ TEST_F(ClientTest, AssemblesLargeBatchesAndResumesAfterDroppingTheStream) {
     request.set_cursor(stream->cursor());
   }
   EXPECT_TRUE(daemon_->WaitUntilIdle(std::chrono::seconds(30)));
+}
+
+TEST_F(ClientTest, WaitsForADaemonThatIsNotUpYet) {
+  const std::string address = fmt::format("unix:{}feedline-{}", testing::TempDir(), getpid());
+  EXPECT_TRUE(
+      absl::IsUnavailable(Client(address, std::chrono::milliseconds(10)).GetStatus().status()));
+  auto status = std::async(std::launch::async,
+                           [&] { return Client(address, std::chrono::seconds(30)).GetStatus(); });
+  EXPECT_EQ(status.wait_for(std::chrono::milliseconds(200)), std::future_status::timeout);
+  const auto late = Daemon::Start({.listen = address}).value();
+  EXPECT_TRUE(status.get().ok());
 }
 
 TEST_F(ClientTest, ErrorsKeepTheirCodeAndMessage) {

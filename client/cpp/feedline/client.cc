@@ -19,6 +19,8 @@ std::shared_ptr<grpc::Channel> Connect(const std::string& address) {
   // A connection of its own, so that clients don't queue behind each other.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20);
   // A fixed window bounds what a slow trainer buffers.
   arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
@@ -93,7 +95,12 @@ class GrpcStream final : public Stream {
 
 }  // namespace
 
-Client::Client(const std::string& address) : channel_(Connect(address)) {}
+Client::Client(const std::string& address, std::chrono::milliseconds timeout)
+    : channel_(Connect(address)) {
+  // A call would give up after one attempt, and on a busy machine gRPC 1.51 can fail one for no
+  // reason of the daemon's.
+  channel_->WaitForConnected(std::chrono::system_clock::now() + timeout);
+}
 
 absl::StatusOr<v1::Description> Client::Describe(const v1::Pipeline& pipeline) const {
   v1::DescribeRequest request;

@@ -1,6 +1,7 @@
 // The C++ client. docs/clients.md has an example.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -42,8 +43,10 @@ class Stream {
 // Thread-safe. Streams may outlive it.
 class Client {
  public:
-  // `address` is HOST:PORT or unix:PATH. The first call makes the connection.
-  explicit Client(const std::string& address);
+  // `address` is HOST:PORT or unix:PATH. Waits up to `timeout` for the daemon; without one, calls
+  // then fail with UNAVAILABLE.
+  explicit Client(const std::string& address,
+                  std::chrono::milliseconds timeout = std::chrono::seconds(3));
   explicit Client(std::shared_ptr<grpc::Channel> channel) : channel_(std::move(channel)) {}
 
   absl::StatusOr<v1::Description> Describe(const v1::Pipeline& pipeline) const;
