@@ -7,6 +7,7 @@
 
 #include "core/tfdata/import.h"
 #include "feedline/v1/service.grpc.pb.h"
+#include "grpc/health/v1/health.pb.h"
 #include "server/stream_call.h"
 
 namespace feedline {
@@ -101,6 +102,7 @@ class GrpcDaemon final : public Daemon {
 
   Status Listen(const DaemonSettings& settings) {
     grpc::EnableDefaultHealthCheckService(true);
+    google::protobuf::LinkMessageReflection<grpc::health::v1::HealthCheckRequest>();
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
     builder.RegisterService(&service_);

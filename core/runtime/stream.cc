@@ -196,8 +196,9 @@ class StreamImpl final : public Stream, public std::enable_shared_from_this<Stre
   void Evaluate(Slot& slot, bool is_retry) ABSL_LOCKS_EXCLUDED(mutex_) {
     const int64_t batches = slot.unit.rows.size();
     const int64_t nanos = Fill(slot);
-    if (slot.error.ok() && resources_.memory->IsBelow(kPlentifulMemoryPercent))
+    if (slot.error.ok() && resources_.memory->IsBelow(kPlentifulMemoryPercent)) {
       slot.unit.rows = Rows(1);
+    }
     const Lock lock(mutex_);
     --running_;
     if (is_retry) --deferred_;
@@ -253,8 +254,9 @@ class StreamImpl final : public Stream, public std::enable_shared_from_this<Stre
     if (overtook) ++batches_ahead_;
     pacer_.Delivered(batch.bytes);
     consumed_.Add(batch.index, overtook);
-    if (!overtook && !slot.unit.cursor_within.empty())
+    if (!overtook && !slot.unit.cursor_within.empty()) {
       cursor_beginning_ = std::exchange(slot.unit.cursor_within, "");
+    }
     while (!slots_.empty()) {
       Slot& first = *slots_.front();
       if (!first.ready || first.taken < first.batches.size() || !first.error.ok()) break;

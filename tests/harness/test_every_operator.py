@@ -49,7 +49,7 @@ CASES = {
         shuffled(api, 5, 5).shuffle(100, seed=2).repeat().take(7)
     ),
     "shuffle_reads_a_fourth_pass": lambda api, _: (
-        shuffled(api, 3).shuffle(3, seed=2).shuffle(99, seed=3).repeat().take(2)
+        shuffled(api, 3).repeat(2).shuffle(6, seed=2).shuffle(99, seed=3).repeat().take(2)
     ),
     "shuffle_endless_input": lambda api, _: shuffled(api).repeat().shuffle(6, seed=4).take(30),
     "shuffle_shared_generator": lambda api, _: api.zip(

@@ -48,7 +48,9 @@ def test_health_and_reflection(daemon):
     assert health(daemon.address) == health(daemon.address, "feedline.v1.Feedline") == "SERVING"
     with grpc.insecure_channel(daemon.address) as channel:
         database = ProtoReflectionDescriptorDatabase(channel)
-        assert "feedline.v1.Feedline" in database.get_services()
+        assert {"feedline.v1.Feedline", "grpc.health.v1.Health"} <= set(database.get_services())
+        for service in database.get_services():
+            assert database.FindFileContainingSymbol(service).service
         assert (
             database.FindFileContainingSymbol("feedline.v1.Pipeline").name
             == "feedline/v1/pipeline.proto"
