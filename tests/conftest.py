@@ -11,6 +11,8 @@ pytest.register_assert_rewrite("tests.support", "tests.harness")
 import feedline as fl  # noqa: E402
 from tests.support.daemon import Daemon  # noqa: E402
 
+pytest_plugins = ["tests.sanitizers.reports"]
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache_directory(tmp_path_factory):
