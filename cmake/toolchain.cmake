@@ -15,8 +15,14 @@ else()
   add_compile_options("SHELL:-Xclang -fno-pch-timestamp")  # For ccache.
 endif()
 
+# For sources whose loops are written for the vectorizer.
+set(vectorized -O3)
+
 if(FEEDLINE_SANITIZE)
+  set(vectorized -O1)  # Checked loops don't vectorize, and take long to optimize.
   add_compile_options(-O1 -g1 -fsanitize=${FEEDLINE_SANITIZE} -fno-sanitize-recover=all)
+  # An index past the end of a span or a view is often still inside its allocation.
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${FEEDLINE_SANITIZE})
 endif()
 

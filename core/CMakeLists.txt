@@ -26,10 +26,10 @@ install(TARGETS feedline_stores DESTINATION ${private_libraries})
 file(GLOB arrow_users CONFIGURE_DEPENDS formats/arrow_*.cc formats/parquet.cc io/stores/*.cc)
 feedline_use_arrow(${arrow_users})
 
-feedline_use_precompiled(common tensor io formats runtime python)
-feedline_use_precompiled(spec kernels ops plan tfdata)
+feedline_use_precompiled(common
+  feedline_tensor feedline_io feedline_formats feedline_runtime feedline_python)
+feedline_use_precompiled(spec feedline_kernels feedline_ops feedline_plan feedline_tfdata)
 
-# Their loops are written for the vectorizer.
-target_compile_options(feedline_kernels PRIVATE -O3)
+target_compile_options(feedline_kernels PRIVATE ${vectorized})
 set_source_files_properties(tensor/compact.cc formats/varints.cc
-  PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
+  PROPERTIES COMPILE_OPTIONS ${vectorized} SKIP_PRECOMPILE_HEADERS ON)

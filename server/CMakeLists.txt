@@ -13,3 +13,5 @@ target_link_libraries(feedline PRIVATE
   feedline::server feedline::client spdlog::spdlog CLI11::CLI11 nlohmann_json::nlohmann_json
   tomlplusplus::tomlplusplus OpenSSL::SSL)
 install(TARGETS feedline)
+
+feedline_use_precompiled(service feedline_server feedline)

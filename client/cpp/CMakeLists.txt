@@ -7,6 +7,5 @@ target_link_libraries(feedline_client
   PUBLIC feedline::proto absl::statusor
   PRIVATE feedline::rpc absl::strings
           $<BUILD_INTERFACE:feedline::base> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
-# Its loops are written for the vectorizer.
-set_source_files_properties(feedline/expand.cc PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(feedline/expand.cc PROPERTIES COMPILE_OPTIONS ${vectorized})
 add_library(feedline::client ALIAS feedline_client)

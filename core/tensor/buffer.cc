@@ -3,6 +3,11 @@
 #include <cstdlib>
 #include <utility>
 
+#include <absl/base/config.h>
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+#include <sanitizer/asan_interface.h>
+#endif
+
 namespace feedline {
 namespace {
 
@@ -17,6 +22,11 @@ class HeapAllocator final : public Allocator {
     }
     void* aligned = block;
     std::align(kAlignment, size, aligned, space);
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+    // Or the room left for aligning would hide a short overrun.
+    ASAN_POISON_MEMORY_REGION(block, static_cast<size_t>(size) + kAlignment);
+    ASAN_UNPOISON_MEMORY_REGION(aligned, size);
+#endif
     return Buffer(static_cast<char*>(aligned), [block](char*) { std::free(block); });
   }
 };
