@@ -1,5 +1,6 @@
 #include "server/service.h"
 
+#include "core/io/interruption.h"
 #include "core/tfdata/import.h"
 #include "feedline/v1/service.grpc.pb.h"
 #include "server/monitoring/bottleneck.h"
@@ -10,6 +11,14 @@ namespace feedline {
 namespace {
 
 using Rpcs = v1::Feedline;
+
+// It frees itself.
+struct DescribeReactor final : grpc::ServerUnaryReactor {
+  void OnCancel() override { is_cancelled = true; }
+  void OnDone() override { delete this; }
+
+  std::atomic<bool> is_cancelled = false;
+};
 
 // Stream and Fetch are raw, so that their replies can be framed by hand.
 class Service final
@@ -31,7 +40,7 @@ class Service final
   grpc::ServerUnaryReactor* Describe(grpc::CallbackServerContext* context,
                                      const v1::DescribeRequest* request,
                                      v1::Description* reply) override {
-    grpc::ServerUnaryReactor* const reactor = context->DefaultReactor();
+    auto* const reactor = new DescribeReactor;
     if (request->has_stream_id()) {
       reactor->Finish(ToGrpc(DescribeStream(*context, request->stream_id(), *reply)));
     } else if (const Status status = StartPlanning(*context, request->pipeline(), *reply, *reactor);
@@ -64,11 +73,12 @@ class Service final
 
   // Unless it fails, it finishes `reactor` later.
   Status StartPlanning(const grpc::CallbackServerContext& context, const v1::Pipeline& pipeline,
-                       v1::Description& reply, grpc::ServerUnaryReactor& reactor) {
+                       v1::Description& reply, DescribeReactor& reactor) {
     FL_ASSIGN_OR_RETURN(const Grant grant, Authenticate(shared_.tenants, context));
     FL_ASSIGN_OR_RETURN(auto seat, shared_.admission.Admit(grant.tenant, shared_.runtime));
-    const auto describe = [this, grant, &context, &pipeline, &reply]() -> Status {
-      if (context.IsCancelled()) return absl::CancelledError();
+    const auto describe = [this, grant, &reactor, &pipeline, &reply]() -> Status {
+      const Interruption interruption(reactor.is_cancelled);
+      FL_RETURN_IF_ERROR(Interruption::Check());
       FL_ASSIGN_OR_RETURN(
           Plan plan, tfdata::ImportAndPlan(pipeline, grant.tenant->roots, shared_.runtime.settings,
                                            {.python = grant.tenant->python}));

@@ -21,9 +21,8 @@ struct Shared {
       : settings(settings),
         admission(settings.max_streams),
         streams(runtime, settings.share_window),
-        python(ResolvePython(settings)),
         runtime(ResolveRuntime(settings)),
-        tenants(std::move(roots), std::move(stores), runtime, {python, settings.python.modules},
+        tenants(std::move(roots), std::move(stores), runtime, *metrics, ResolvePython(settings),
                 !settings.tokens.empty()) {}
 
   // For planning, which lists directories and samples files.
@@ -38,7 +37,6 @@ struct Shared {
   SharedStreams streams;
   Waker waker;
   CallTable calls;
-  PythonWorkers python;
   Runtime runtime;
   Tenants tenants;
   // Whether the tokens and certificates in force are those that their files hold.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <arrow/buffer.h>
+#include <arrow/util/future.h>
 
 namespace feedline {
 
@@ -48,6 +49,17 @@ arrow::Result<std::shared_ptr<arrow::Buffer>> ArrowInput::ReadAt(int64_t positio
       arrow::AllocateBuffer(std::min(count, file().size - position), pool_.get()));
   ARROW_RETURN_NOT_OK(ReadAt(position, buffer->size(), buffer->mutable_data()));
   return buffer;
+}
+
+ArrowInput::FutureBuffer ArrowInput::ReadAsync(const arrow::io::IOContext& /*context*/,
+                                               int64_t position, int64_t count,
+                                               bool allow_short_read) {
+  return FutureBuffer::MakeFinished(ReadAt(position, count, allow_short_read));
+}
+
+ArrowInput::FutureBuffer ArrowInput::ReadAsync(const arrow::io::IOContext& context,
+                                               int64_t position, int64_t count) {
+  return ReadAsync(context, position, count, /*allow_short_read=*/true);
 }
 
 arrow::Result<int64_t> ArrowInput::Read(int64_t count, void* out) {

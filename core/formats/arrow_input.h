@@ -42,6 +42,14 @@ class ArrowInput final : public arrow::io::RandomAccessFile {
   using RandomAccessFile::ReadAt;
   arrow::Result<int64_t> ReadAt(int64_t position, int64_t count, void* out) override;
   arrow::Result<std::shared_ptr<arrow::Buffer>> ReadAt(int64_t position, int64_t count) override;
+  // These read at once. Arrow would use a few threads of its own, where nothing can interrupt a
+  // wait.
+  using RandomAccessFile::ReadAsync;
+  using FutureBuffer = arrow::Future<std::shared_ptr<arrow::Buffer>>;
+  FutureBuffer ReadAsync(const arrow::io::IOContext& context, int64_t position, int64_t count,
+                         bool allow_short_read) override;
+  FutureBuffer ReadAsync(const arrow::io::IOContext& context, int64_t position,
+                         int64_t count) override;
   arrow::Result<int64_t> Read(int64_t count, void* out) override;
   arrow::Result<std::shared_ptr<arrow::Buffer>> Read(int64_t count) override;
   arrow::Status Seek(int64_t position) override;

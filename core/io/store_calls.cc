@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <condition_variable>
-#include <deque>
+#include <map>
 #include <optional>
 #include <thread>
 #include <vector>
@@ -13,6 +13,7 @@
 #include "core/base/hash.h"
 #include "core/base/mutex.h"
 #include "core/io/interruption.h"
+#include "core/io/stand_in.h"
 
 namespace feedline {
 namespace {
@@ -24,6 +25,8 @@ constexpr Seconds kLongestPause(5);
 // How soon a waiter notices an interruption.
 constexpr Seconds kPollInterval(0.05);
 constexpr size_t kTasksAtOnce = 32;
+// For all callers together, since an outage makes them pile up.
+std::atomic<int> spare_helpers = 1024;
 
 Status Try(const std::function<Status()>& function) {
   try {
@@ -37,6 +40,10 @@ Status Try(const std::function<Status()>& function) {
 
 struct StoreCalls::Request {
   std::function<Status()> attempt;
+  // These belong to the thread that runs it.
+  int tries = 0;
+  int64_t first_try_nanos = 0;
+  Seconds pause = kFirstPause;
   // Guarded by Shared::mutex.
   std::optional<Status> result;
   std::condition_variable_any finished;
@@ -50,7 +57,8 @@ struct StoreCalls::Shared {
   const double retry_seconds;
   Mutex mutex;
   std::condition_variable_any work_arrived;
-  std::deque<std::weak_ptr<Request>> queue ABSL_GUARDED_BY(mutex);
+  // By when each is due, so that a request that pauses holds no thread.
+  std::multimap<int64_t, std::weak_ptr<Request>> queue ABSL_GUARDED_BY(mutex);
   int threads ABSL_GUARDED_BY(mutex) = 0;
   int idle ABSL_GUARDED_BY(mutex) = 0;
   std::atomic<bool> stopped = false;
@@ -65,7 +73,7 @@ StoreCalls::Call StoreCalls::Start(std::function<Status()> attempt) const {
   call.request_ = std::make_shared<Request>();
   call.request_->attempt = std::move(attempt);
   const Lock lock(shared_->mutex);
-  shared_->queue.push_back(call.request_);
+  shared_->queue.emplace(MonotonicNanos(), call.request_);
   if (std::ssize(shared_->queue) > shared_->idle && shared_->threads < shared_->max_threads) {
     std::thread(Serve, shared_).detach();
     ++shared_->threads;
@@ -87,41 +95,46 @@ void StoreCalls::Serve(const std::shared_ptr<Shared>& shared) {
     {
       const Lock lock(shared->mutex);
       ++shared->idle;
-      while (shared->queue.empty() && !shared->stopped) shared->work_arrived.wait(shared->mutex);
+      while (!shared->stopped) {
+        if (shared->queue.empty()) {
+          shared->work_arrived.wait(shared->mutex);
+        } else if (const int64_t left = shared->queue.begin()->first - MonotonicNanos(); left > 0) {
+          shared->work_arrived.wait_for(shared->mutex, std::chrono::nanoseconds(left));
+        } else {
+          break;
+        }
+      }
       --shared->idle;
       if (shared->stopped) return;
-      next = std::move(shared->queue.front());
-      shared->queue.pop_front();
+      next = shared->queue.extract(shared->queue.begin()).mapped();
+      // Somebody must be waiting for the next one to fall due.
+      if (!shared->queue.empty()) shared->work_arrived.notify_one();
     }
-    Run(*shared, next);
+    if (const std::shared_ptr<Request> request = next.lock()) Run(*shared, request);
   }
 }
 
-void StoreCalls::Run(Shared& shared, const std::weak_ptr<Request>& wanted) {
-  const int64_t start = MonotonicNanos();
-  Seconds pause = kFirstPause;
-  for (int tries = 1; !shared.stopped; ++tries) {
-    std::shared_ptr<Request> request = wanted.lock();
-    if (request == nullptr) return;
-    Status status = Try(request->attempt);
-    const double spent = NanosToSeconds(MonotonicNanos() - start);
-    if (!absl::IsUnavailable(status) || spent >= shared.retry_seconds) {
-      if (absl::IsUnavailable(status)) {
-        status = Error(StatusCode::kFailedPrecondition,
-                       "{} (tried {} times in {:.1f} s; see store-retry-seconds)",
-                       MessageOf(status), tries, spent);
-      }
-      const Lock lock(shared.mutex);
-      request->result = std::move(status);
-      request->finished.notify_all();
-      return;
-    }
-    request = nullptr;
+void StoreCalls::Run(Shared& shared, const std::shared_ptr<Request>& request) {
+  if (++request->tries == 1) request->first_try_nanos = MonotonicNanos();
+  Status status = Try(request->attempt);
+  const int64_t now = MonotonicNanos();
+  const double spent = NanosToSeconds(now - request->first_try_nanos);
+  const Lock lock(shared.mutex);
+  if (absl::IsUnavailable(status) && spent < shared.retry_seconds) {
     // From a half to the whole, so that requests that failed together don't return together.
-    const double share = 0.5 + static_cast<double>(Mix(start, tries) % 512) / 1024;
-    std::this_thread::sleep_for(std::min(pause * share, Seconds(shared.retry_seconds - spent)));
-    pause = std::min(2 * pause, kLongestPause);
+    const double share = 0.5 + static_cast<double>(Mix(now, request->tries) % 512) / 1024;
+    const Seconds pause = std::min(request->pause * share, Seconds(shared.retry_seconds - spent));
+    request->pause = std::min(2 * request->pause, kLongestPause);
+    shared.queue.emplace(now + std::chrono::ceil<std::chrono::nanoseconds>(pause).count(), request);
+    return;
   }
+  if (absl::IsUnavailable(status)) {
+    status = Error(StatusCode::kFailedPrecondition,
+                   "{} (tried {} times in {:.1f} s; see store-retry-seconds)", MessageOf(status),
+                   request->tries, spent);
+  }
+  request->result = std::move(status);
+  request->finished.notify_all();
 }
 
 Status StoreCalls::Call::Wait() const {
@@ -129,7 +142,8 @@ Status StoreCalls::Call::Wait() const {
   while (!request_->result) {
     if (shared_->stopped) return absl::CancelledError("the daemon shut down");
     FL_RETURN_IF_ERROR(Interruption::Check());
-    request_->finished.wait_for(shared_->mutex, kPollInterval);
+    if (request_->finished.wait_for(shared_->mutex, kPollInterval) == std::cv_status::timeout)
+      AskForStandIn();
   }
   return *request_->result;
 }
@@ -147,8 +161,13 @@ Status ForEachAtOnce(size_t count, const std::function<Status(size_t)>& task) {
   };
   {
     std::vector<std::jthread> helpers;
-    for (size_t i = 1; i < std::min(count, kTasksAtOnce); ++i) helpers.emplace_back(work);
+    for (size_t i = 1; i < std::min(count, kTasksAtOnce); ++i) {
+      const std::shared_ptr<void> place(nullptr, [](void*) { ++spare_helpers; });
+      if (--spare_helpers < 0) break;
+      helpers.emplace_back([&work, place] { work(); });
+    }
     work();
+    if (!helpers.empty()) AskForStandIn();
   }
   for (const Status& result : results) FL_RETURN_IF_ERROR(result);
   return OkStatus();

@@ -41,7 +41,7 @@ class StoreCalls {
 
  private:
   static void Serve(const std::shared_ptr<Shared>& shared);
-  static void Run(Shared& shared, const std::weak_ptr<Request>& wanted);
+  static void Run(Shared& shared, const std::shared_ptr<Request>& request);
 
   const std::shared_ptr<Shared> shared_;
 };

@@ -17,7 +17,7 @@ class PythonFunction {
 
   Status LookUp() const {
     PythonWorkers::Job job = {spec_, python_->modules, {}, {}, Heap()};
-    return At(spec_.function(), python_->workers.Run(job).status());
+    return At(spec_.function(), python_->workers->Run(job).status());
   }
 
   StatusOr<Columns> Run(const Call& call) {
@@ -26,7 +26,7 @@ class PythonFunction {
       seeds.push_back(Mix(Mix(call.stream_seed, call.salt), key));
     FL_RETURN_IF_ERROR(RecallFatal(seeds));
     PythonWorkers::Job job = {spec_, python_->modules, call.inputs, seeds, call.memory};
-    StatusOr<Columns> outputs = python_->workers.Run(job);
+    StatusOr<Columns> outputs = python_->workers->Run(job);
     Status status = At(spec_.function(), outputs.ok() ? Check(*outputs) : outputs.status());
     if (status.ok()) return outputs;
     // Only an exception follows from the element. To pass over anything else would make the stream

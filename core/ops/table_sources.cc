@@ -7,10 +7,10 @@
 #include <atomic>
 #include <deque>
 
-#include "core/base/mutex.h"
 #include "core/formats/sampling.h"
 #include "core/formats/table_values.h"
 #include "core/io/interruption.h"
+#include "core/io/stand_in.h"
 #include "core/ops/file_source.h"
 #include "core/tensor/copy.h"
 
@@ -60,7 +60,7 @@ class Decoder {
 
   StatusOr<std::shared_ptr<Decoded>> Next() {
     const Interruption interruption(cancelled_);
-    const Lock lock(mutex_);
+    const auto lock = LockBehindWait(mutex_);
     FL_ASSIGN_OR_RETURN(TableSlice slice, reader_->NextSlice());
     auto next = std::make_shared<Decoded>(std::move(slice));
     if (next->slice.mapped != nullptr) {
@@ -77,7 +77,7 @@ class Decoder {
   // Fails only for want of memory, and may then be called again.
   Status Decode(const Decoded& wanted) {
     const Interruption interruption(cancelled_);
-    const Lock lock(mutex_);
+    const auto lock = LockBehindWait(mutex_);
     for (auto next = waiting_.begin(); !wanted.is_ready;) {
       const std::shared_ptr<Decoded> one = next->lock();
       if (one != nullptr && one->slice.group != wanted.slice.group) {
@@ -95,10 +95,11 @@ class Decoder {
   }
 
  private:
-  Mutex mutex_;
-  const std::unique_ptr<TableReader> reader_ ABSL_PT_GUARDED_BY(mutex_);
+  // Guards the reader and `waiting_`.
+  std::timed_mutex mutex_;
+  const std::unique_ptr<TableReader> reader_;
   const std::atomic<bool>& cancelled_;
-  std::deque<std::weak_ptr<Decoded>> waiting_ ABSL_GUARDED_BY(mutex_);
+  std::deque<std::weak_ptr<Decoded>> waiting_;
 };
 
 struct Start {

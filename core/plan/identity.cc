@@ -32,14 +32,24 @@ Status AnotherPipeline(const std::string& saved, const SpecFingerprint& now) {
                   where));
 }
 
+// A source that the stream can do without counts as absent while its store is down.
+StatusOr<DataFingerprint> Fingerprint(const Plan::FileSource& source, const DataRoots& roots,
+                                      int64_t budget_bytes, size_t max_digests) {
+  DataFingerprint print = FingerprintFiles(roots, source.files, budget_bytes, max_digests);
+  if (print.failure.ok()) return print;
+  if (!source.is_optional) return At(fmt::format("node \"{}\"", source.node), print.failure);
+  print.content = DataFingerprint::kNoFiles;
+  return print;
+}
+
 }  // namespace
 
-StreamIdentity Identify(const Plan& plan, const DataRoots& roots) {
+StatusOr<StreamIdentity> Identify(const Plan& plan, const DataRoots& roots) {
   StreamIdentity identity = {plan.fingerprint.hash, plan.fingerprint.digests, plan.division.Name()};
   for (const Plan::FileSource& source : plan.file_sources) {
-    identity.data.push_back(FingerprintFiles(roots, source.files,
-                                             kSampleBytes / std::ssize(plan.file_sources),
-                                             kFileDigests / plan.file_sources.size()));
+    FL_ASSIGN_OR_RETURN(identity.data.emplace_back(),
+                        Fingerprint(source, roots, kSampleBytes / std::ssize(plan.file_sources),
+                                    kFileDigests / plan.file_sources.size()));
   }
   return identity;
 }
@@ -79,8 +89,9 @@ Status CheckSameStream(const Cursor& cursor, const StreamIdentity& now, const Pl
   for (size_t i = 0; i < sources; ++i) {
     const Plan::FileSource& source = plan.file_sources[i];
     const uint64_t before = saved.data[i].content;
-    const uint64_t after = is_first_version ? FingerprintFiles(roots, source.files, 0, 0).content
-                                            : now.data[i].content;
+    FL_ASSIGN_OR_RETURN(const DataFingerprint print,
+                        is_first_version ? Fingerprint(source, roots, 0, 0) : now.data[i]);
+    const uint64_t after = print.content;
     const bool is_absent =
         before == DataFingerprint::kNoFiles || after == DataFingerprint::kNoFiles;
     if (before == after || (is_absent && source.is_optional)) continue;

@@ -5,8 +5,8 @@
 
 namespace feedline {
 
-// All but the seed. Samples the files, and so may block.
-StreamIdentity Identify(const Plan& plan, const DataRoots& roots);
+// All but the seed. Samples the files, and so may block, or fail if their store is down.
+StatusOr<StreamIdentity> Identify(const Plan& plan, const DataRoots& roots);
 
 // For StreamHeader.data_fingerprint.
 uint64_t SummarizeData(const Plan& plan, const StreamIdentity& identity);

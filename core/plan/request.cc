@@ -78,7 +78,7 @@ StatusOr<StreamSpec> ResolveRequest(const v1::StreamRequest& request, const Data
     FL_ASSIGN_OR_RETURN(spec.cursor, ParseCursor(request.cursor()));
   }
   const bool is_strided = spec.selection.stride > 1;
-  spec.identity = Identify(plan, roots);
+  FL_ASSIGN_OR_RETURN(spec.identity, Identify(plan, roots));
   if (plan.needs_seed) {
     FL_ASSIGN_OR_RETURN(
         spec.identity.seed,

@@ -16,6 +16,7 @@
 
 #include "core/base/clock.h"
 #include "core/io/interruption.h"
+#include "core/io/stand_in.h"
 
 namespace feedline {
 namespace {
@@ -28,6 +29,8 @@ constexpr int64_t kMaxReplyBytes = 256 << 20;
 constexpr int kPollMilliseconds = 50;
 // A cancelled stream's call gets this long to end, since a new worker must import everything again.
 constexpr double kGraceSeconds = 1;
+// A call that takes longer may have hung.
+constexpr double kOrdinarySeconds = 1;
 
 // The first of two equal names counts. So the daemon's own settings win over the thread counts,
 // but nothing wins over the hash seed, on which the order of a set depends.
@@ -45,14 +48,15 @@ Descriptor CopyOf(int descriptor) {
 }
 
 StatusOr<pid_t> Spawn(const std::string& program, const Descriptor& socket,
-                      const Descriptor& memory) {
+                      const Descriptor& memory, const Descriptor& output) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, output.get(), STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, output.get(), STDERR_FILENO);
   posix_spawn_file_actions_adddup2(&actions, socket.get(), kWorkerSocket);
   posix_spawn_file_actions_adddup2(&actions, memory.get(), kWorkerMemory);
   posix_spawn_file_actions_addclosefrom_np(&actions, kWorkerMemory + 1);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
 
   // In a group of its own, so that its children can be killed with it.
   posix_spawnattr_t attributes;
@@ -81,27 +85,32 @@ Status NoRoom(int error) {
 
 }  // namespace
 
-StatusOr<std::unique_ptr<PythonProcess>> PythonProcess::Start(const PythonSettings& settings) {
+StatusOr<std::unique_ptr<PythonProcess>> PythonProcess::Start(const PythonSettings& settings,
+                                                              const PythonObserver& observer) {
   std::array<int, 2> ends = {};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return NoRoom(errno);
   Descriptor ours(ends[0]);
   const Descriptor theirs(ends[1]);
   Descriptor memory(memfd_create("feedline-python", MFD_CLOEXEC));
   if (memory.get() < 0 || ftruncate(memory.get(), kFirstOffset) != 0) return NoRoom(errno);
-  FL_ASSIGN_OR_RETURN(const pid_t id,
-                      Spawn(settings.program, CopyOf(theirs.get()), CopyOf(memory.get())));
+  const auto spawn = [&](const Descriptor& output) {
+    return Spawn(settings.program, CopyOf(theirs.get()), CopyOf(memory.get()), output);
+  };
+  FL_ASSIGN_OR_RETURN(auto minder, Minder::Start(spawn, observer));
   return std::unique_ptr<PythonProcess>(
-      new PythonProcess(settings, id, std::move(ours), std::move(memory)));
+      new PythonProcess(settings, std::move(minder), std::move(ours), std::move(memory)));
 }
 
 PythonProcess::~PythonProcess() { Kill(); }
 
 int PythonProcess::Kill() {
   int status = 0;
-  if (id_ == 0) return status;
-  kill(-id_, SIGKILL);
-  kill(id_, SIGKILL);  // It may have left the group.
-  waitpid(std::exchange(id_, 0), &status, 0);
+  if (minder_ == nullptr) return status;
+  const pid_t id = minder_->id();
+  kill(-id, SIGKILL);
+  kill(id, SIGKILL);  // It may have left the group.
+  minder_.reset();
+  waitpid(id, &status, 0);
   return status;
 }
 
@@ -185,7 +194,7 @@ Status PythonProcess::Transfer(short event, char* bytes, int64_t size) {
 Status PythonProcess::CheckPatience() {
   // A child of the worker's may be keeping the socket open.
   siginfo_t ended = {};
-  if (waitid(P_PID, id_, &ended, WEXITED | WNOHANG | WNOWAIT) == 0 && ended.si_pid != 0)
+  if (waitid(P_PID, minder_->id(), &ended, WEXITED | WNOHANG | WNOWAIT) == 0 && ended.si_pid != 0)
     return Died();
   const int64_t now = MonotonicNanos();
   if (Status interrupted = Interruption::Check(); !interrupted.ok()) {
@@ -195,7 +204,9 @@ Status PythonProcess::CheckPatience() {
   }
   if (const int64_t call = Progress(); std::exchange(progress_, call) != call)
     progress_nanos_ = now;
-  if (NanosToSeconds(now - progress_nanos_) <= settings_.timeout_seconds) return OkStatus();
+  const double seconds = NanosToSeconds(now - progress_nanos_);
+  if (seconds > kOrdinarySeconds) AskForStandIn();
+  if (seconds <= settings_.timeout_seconds) return OkStatus();
   return Error(StatusCode::kDeadlineExceeded,
                "it ran past the daemon's python-timeout-seconds of {}", settings_.timeout_seconds);
 }

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "core/io/file.h"
+#include "core/python/minder.h"
 #include "core/python/settings.h"
 
 namespace feedline {
@@ -18,7 +19,8 @@ class PythonProcess {
   // The shared memory begins with two int64s, for progress and for a request to stop.
   static constexpr int64_t kFirstOffset = 64;
 
-  static StatusOr<std::unique_ptr<PythonProcess>> Start(const PythonSettings& settings);
+  static StatusOr<std::unique_ptr<PythonProcess>> Start(const PythonSettings& settings,
+                                                        const PythonObserver& observer);
   PythonProcess(const PythonProcess&) = delete;
   PythonProcess& operator=(const PythonProcess&) = delete;
   ~PythonProcess();
@@ -36,8 +38,12 @@ class PythonProcess {
   int64_t Progress() const;
 
  private:
-  PythonProcess(const PythonSettings& settings, pid_t id, Descriptor socket, Descriptor memory)
-      : settings_(settings), id_(id), socket_(std::move(socket)), memory_(std::move(memory)) {}
+  PythonProcess(const PythonSettings& settings, std::unique_ptr<Minder> minder, Descriptor socket,
+                Descriptor memory)
+      : settings_(settings),
+        minder_(std::move(minder)),
+        socket_(std::move(socket)),
+        memory_(std::move(memory)) {}
 
   // `event` is POLLOUT to send, or POLLIN to receive.
   Status Transfer(short event, char* bytes, int64_t size);
@@ -47,7 +53,8 @@ class PythonProcess {
   Status Died();
 
   const PythonSettings& settings_;
-  pid_t id_;
+  // Null once it is killed.
+  std::unique_ptr<Minder> minder_;
   const Descriptor socket_;
   const Descriptor memory_;
   int64_t progress_ = -1;

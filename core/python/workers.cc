@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/io/interruption.h"
+#include "core/io/stand_in.h"
 #include "core/python/columns.h"
 #include "core/runtime/context.h"
 
@@ -46,7 +47,7 @@ StatusOr<Columns> PythonWorkers::Run(Job& job) {
 StatusOr<Columns> PythonWorkers::RunOn(std::unique_ptr<PythonProcess>& process, Job& job) const {
   for (bool is_retry = false;; is_retry = true) {
     if (process == nullptr) {
-      FL_ASSIGN_OR_RETURN(process, PythonProcess::Start(settings_));
+      FL_ASSIGN_OR_RETURN(process, PythonProcess::Start(settings_, observer_));
     }
     FL_ASSIGN_OR_RETURN(const std::string request, WriteRequest(job, *process));
     // Held apart, so that a worker in the middle of an exchange is never given back.
@@ -67,7 +68,8 @@ StatusOr<std::unique_ptr<PythonProcess>> PythonWorkers::Borrow() {
   const Lock lock(mutex_);
   while (free_places_ == 0) {
     FL_RETURN_IF_ERROR(Interruption::Check());
-    freed_.wait_for(mutex_, std::chrono::milliseconds(50));
+    if (freed_.wait_for(mutex_, std::chrono::milliseconds(50)) == std::cv_status::timeout)
+      AskForStandIn();
   }
   --free_places_;
   if (idle_.empty()) return nullptr;

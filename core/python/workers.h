@@ -18,7 +18,8 @@ namespace v1 {
 class CallPython;
 }
 
-// Each starts when it is first needed. Thread-safe, and calls wait.
+// Those of one token, since a function may keep what it is given. Each starts when it is first
+// needed. Thread-safe, and calls wait.
 class PythonWorkers {
  public:
   // One call for each seed. With none, the function is only looked up.
@@ -33,8 +34,10 @@ class PythonWorkers {
     int64_t fatal_call = -1;
   };
 
-  explicit PythonWorkers(PythonSettings settings)
-      : settings_(std::move(settings)), free_places_(settings_.workers) {}
+  PythonWorkers(PythonSettings settings, PythonObserver observer)
+      : settings_(std::move(settings)),
+        observer_(std::move(observer)),
+        free_places_(settings_.workers) {}
 
   // If the worker dies or hangs, a new one gets the job once more.
   StatusOr<Columns> Run(Job& job);
@@ -46,6 +49,7 @@ class PythonWorkers {
   StatusOr<Columns> RunOn(std::unique_ptr<PythonProcess>& process, Job& job) const;
 
   const PythonSettings settings_;
+  const PythonObserver observer_;
   Mutex mutex_;
   std::condition_variable_any freed_;
   int free_places_ ABSL_GUARDED_BY(mutex_);
@@ -54,7 +58,7 @@ class PythonWorkers {
 
 // What the holders of one token may call.
 struct PythonAccess {
-  PythonWorkers& workers;
+  std::shared_ptr<PythonWorkers> workers;
   std::vector<std::string> modules;
 };
 

@@ -45,7 +45,7 @@ struct Runtime {
   // Apart, since trainers decide how much of it they hold.
   const std::shared_ptr<MemoryBudget> shared_pages;
   CacheDirectory cache;
-  // Its tasks never wait.
+  // For computing. Only whole files are read there.
   WorkerPool workers;
   // Takes its place for the streams that call Python functions.
   WorkerPool python_callers;

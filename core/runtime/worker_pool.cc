@@ -4,10 +4,17 @@
 
 #include <algorithm>
 #include <deque>
+#include <system_error>
 
 #include "core/base/clock.h"
+#include "core/io/stand_in.h"
 
 namespace feedline {
+namespace {
+
+constexpr int kMaxStandIns = 1024;
+
+}  // namespace
 
 // Guarded by the pool's mutex.
 struct WorkerPool::Queue {
@@ -18,11 +25,35 @@ struct WorkerPool::Queue {
   std::deque<std::function<void()>> tasks;
 };
 
-WorkerPool::WorkerPool(int threads, const std::string& name) : thread_count_(threads) {
-  for (int i = 0; i < threads; ++i) {
-    threads_.emplace_back([this] { Serve(); });
-    pthread_setname_np(threads_.back().native_handle(), name.c_str());
+WorkerPool::WorkerPool(int threads, std::string name)
+    : thread_count_(threads), name_(std::move(name)) {
+  const Lock lock(mutex_);
+  for (int i = 0; i < threads; ++i) StartThread();
+}
+
+void WorkerPool::StartThread() {
+  threads_.emplace_back([this] { Serve(); });
+  pthread_setname_np(threads_.back().native_handle(), name_.c_str());
+}
+
+bool WorkerPool::StartStandIn() {
+  const Lock lock(mutex_);
+  if (stopping_ || std::ssize(threads_) >= thread_count_ + kMaxStandIns) return false;
+  try {
+    StartThread();
+  } catch (const std::system_error&) {
+    return false;
   }
+  return true;
+}
+
+void WorkerPool::Retire() {
+  if (retired_.joinable()) retired_.join();
+  const auto self = std::ranges::find(threads_, std::this_thread::get_id(), &std::thread::get_id);
+  retired_ = std::move(*self);
+  threads_.erase(self);
+  // For the place that it has freed in its queue.
+  work_arrived_.notify_one();
 }
 
 std::shared_ptr<WorkerPool::Queue> WorkerPool::NewQueue(int max_running) {
@@ -50,13 +81,15 @@ int WorkerPool::PeakRunning(const Queue& queue) {
 }
 
 void WorkerPool::Stop() {
+  std::vector<std::thread> threads;
   {
     const Lock lock(mutex_);
     stopping_ = true;
+    threads.swap(threads_);
+    if (retired_.joinable()) threads.push_back(std::move(retired_));
   }
   work_arrived_.notify_all();
-  for (std::thread& thread : threads_) thread.join();
-  threads_.clear();
+  for (std::thread& thread : threads) thread.join();
 }
 
 std::shared_ptr<WorkerPool::Queue> WorkerPool::PickQueue() {
@@ -69,8 +102,9 @@ std::shared_ptr<WorkerPool::Queue> WorkerPool::PickQueue() {
 }
 
 void WorkerPool::Serve() {
+  bool is_replaced = false;
   const Lock lock(mutex_);
-  while (true) {
+  while (!is_replaced || stopping_) {
     const std::shared_ptr<Queue> queue = PickQueue();
     if (queue == nullptr) {
       if (stopping_) return;
@@ -87,7 +121,9 @@ void WorkerPool::Serve() {
 
     mutex_.unlock();
     const int64_t start = MonotonicNanos();
+    start_stand_in = [&] { is_replaced = StartStandIn(); };
     task();
+    start_stand_in = nullptr;
     task = nullptr;  // Its captures may be a whole stream, which must not die under the lock.
     const int64_t elapsed = MonotonicNanos() - start;
     mutex_.lock();
@@ -95,6 +131,7 @@ void WorkerPool::Serve() {
     queue->used_nanos += elapsed;
     --queue->running;
   }
+  Retire();
 }
 
 }  // namespace feedline

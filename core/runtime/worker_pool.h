@@ -13,12 +13,13 @@
 namespace feedline {
 
 // Threads shared by many queues. The queue that has had the least time goes next, so a stream of
-// slow tasks takes no more than one of quick tasks. Thread-safe.
+// slow tasks takes no more than one of quick tasks. A thread whose task calls AskForStandIn is
+// replaced, and ends with the task. Thread-safe.
 class WorkerPool {
  public:
   struct Queue;
 
-  WorkerPool(int threads, const std::string& name);
+  WorkerPool(int threads, std::string name);
   ~WorkerPool() { Stop(); }
 
   int threads() const { return thread_count_; }
@@ -32,10 +33,15 @@ class WorkerPool {
   void Stop();
 
  private:
+  void StartThread() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Returns whether there was room for one.
+  bool StartStandIn();
+  void Retire() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Serve();
   std::shared_ptr<Queue> PickQueue() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const int thread_count_;
+  const std::string name_;
   Mutex mutex_;
   std::condition_variable_any work_arrived_;
   // The queues that have tasks.
@@ -43,7 +49,9 @@ class WorkerPool {
   // The time had by the last queue picked. An idle queue starts from here, so it banks no credit.
   int64_t fair_nanos_ ABSL_GUARDED_BY(mutex_) = 0;
   bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
-  std::vector<std::thread> threads_;
+  std::vector<std::thread> threads_ ABSL_GUARDED_BY(mutex_);
+  // The last one that ended, which the next one joins.
+  std::thread retired_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace feedline

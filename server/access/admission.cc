@@ -7,10 +7,12 @@ namespace {
 constexpr int kFullPercent = 90;
 
 Status Refusal(std::string_view state, std::string_view setting, int64_t limit,
-               const Rights* token = nullptr) {
-  return Error(StatusCode::kResourceExhausted, "{} {} its {} of {}. Try again later, or raise it",
-               token == nullptr ? "the daemon" : fmt::format("the token \"{}\"", token->name),
-               state, setting, limit);
+               const Rights* rights = nullptr) {
+  const std::string prefix = rights == nullptr ? "" : rights->setting_prefix;
+  const bool is_token = rights != nullptr && prefix.empty();
+  return Error(StatusCode::kResourceExhausted, "{} {} its {}{} of {}. Try again later, or raise it",
+               is_token ? fmt::format("the token \"{}\"", rights->name) : "the daemon", state,
+               prefix, setting, limit);
 }
 
 }  // namespace

@@ -8,9 +8,13 @@
 #include <openssl/sha.h>
 
 #include "core/io/url.h"
+#include "server/monitoring/log.h"
 
 namespace feedline {
 namespace {
+
+// Far more than the threads for it, since a plan that is stuck has a stand-in.
+constexpr int kMaxPlansAtOnce = 256;
 
 // Secrets are compared by this, so that the time that it takes tells nothing of them.
 std::string DigestOf(std::string_view secret) {
@@ -23,10 +27,11 @@ std::string DigestOf(std::string_view secret) {
 }  // namespace
 
 Tenants::Tenants(DataRoots roots, std::shared_ptr<const ObjectStores> stores, Runtime& runtime,
-                 PythonAccess python, bool has_tokens)
+                 Metrics& metrics, PythonSettings python, bool has_tokens)
     : roots_(std::move(roots)),
       stores_(std::move(stores)),
       runtime_(runtime),
+      metrics_(metrics),
       python_(std::move(python)),
       everybody_(has_tokens
                      ? nullptr
@@ -35,13 +40,22 @@ Tenants::Tenants(DataRoots roots, std::shared_ptr<const ObjectStores> stores, Ru
 std::shared_ptr<Tenant> Tenants::NewTenant(const Rights& rights, DataRoots roots) const {
   auto memory = std::make_shared<MemoryBudget>(
       rights.memory_limit > 0 ? rights.memory_limit : std::numeric_limits<int64_t>::max(),
-      fmt::format("memory-limit for the token \"{}\"", rights.name), runtime_.memory);
-  std::shared_ptr<const PythonAccess> python;
-  if (!rights.python_modules.empty())
-    python = std::make_shared<PythonAccess>(PythonAccess{python_.workers, rights.python_modules});
+      rights.setting_prefix.empty() ? fmt::format("memory-limit for the token \"{}\"", rights.name)
+                                    : rights.setting_prefix + "memory-limit",
+      runtime_.memory);
   return std::shared_ptr<Tenant>(new Tenant{rights, std::make_shared<DataRoots>(std::move(roots)),
-                                            std::move(python), std::move(memory),
-                                            WorkerPool::NewQueue(runtime_.settings.io_threads)});
+                                            NewPython(rights), std::move(memory),
+                                            WorkerPool::NewQueue(kMaxPlansAtOnce)});
+}
+
+std::shared_ptr<const PythonAccess> Tenants::NewPython(const Rights& rights) const {
+  metrics_.CountPythonTime(rights.name, 0);  // So that the series exists from the start.
+  if (rights.python_modules.empty()) return nullptr;
+  const PythonObserver observer = {
+      .log = std::bind_front(LogPythonOutput, rights.name),
+      .count_processor_time = std::bind_front(&Metrics::CountPythonTime, &metrics_, rights.name)};
+  return std::make_shared<PythonAccess>(
+      PythonAccess{std::make_shared<PythonWorkers>(python_, observer), rights.python_modules});
 }
 
 StatusOr<DataRoots> Tenants::Narrow(const std::vector<std::string>& directories) const {

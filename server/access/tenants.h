@@ -12,6 +12,7 @@
 #include "core/python/workers.h"
 #include "core/runtime/runtime.h"
 #include "server/access/token_file.h"
+#include "server/monitoring/metrics.h"
 
 namespace feedline {
 
@@ -43,7 +44,7 @@ class Tenants {
  public:
   // With `has_tokens`, nobody is recognized until SetTokens.
   Tenants(DataRoots roots, std::shared_ptr<const ObjectStores> stores, Runtime& runtime,
-          PythonAccess python, bool has_tokens);
+          Metrics& metrics, PythonSettings python, bool has_tokens);
 
   // Takes the text of the file. A token whose rights are as before keeps its Tenant.
   Status SetTokens(const std::string& text);
@@ -61,6 +62,7 @@ class Tenants {
   using ByDigest = std::map<std::string, std::shared_ptr<Tenant>>;
 
   std::shared_ptr<Tenant> NewTenant(const Rights& rights, DataRoots roots) const;
+  std::shared_ptr<const PythonAccess> NewPython(const Rights& rights) const;
   StatusOr<DataRoots> Narrow(const std::vector<std::string>& directories) const;
   Status CheckModules(const Rights& rights) const;
   std::shared_ptr<Tenant> Find(const std::string& digest);
@@ -68,7 +70,8 @@ class Tenants {
   const DataRoots roots_;
   const std::shared_ptr<const ObjectStores> stores_;
   Runtime& runtime_;
-  const PythonAccess python_;
+  Metrics& metrics_;
+  const PythonSettings python_;
   // Null if there are tokens.
   const std::shared_ptr<Tenant> everybody_;
   Mutex mutex_;

@@ -19,6 +19,8 @@ struct Rights {
   int64_t memory_limit = 0;
   int64_t max_streams = 0;
   bool sees_all = false;
+  // Set if the limits are settings of the daemon's, whose names begin so, and not a token's.
+  std::string setting_prefix;
 };
 
 struct TokenEntry {

@@ -1,5 +1,7 @@
 #include "server/monitoring/log.h"
 
+#include <cstdio>
+
 #include <absl/strings/str_replace.h>
 #include <google/protobuf/stubs/logging.h>
 #include <grpc/support/log.h>
@@ -13,6 +15,8 @@ namespace feedline {
 namespace {
 
 constexpr size_t kMaxMessageBytes = 8000;
+
+spdlog::logger* python_logger = nullptr;
 
 class Message final : public spdlog::custom_flag_formatter {
  public:
@@ -45,11 +49,20 @@ void StartLog(const std::string& level, bool as_json) {
   logger->set_formatter(std::move(formatter));
   logger->set_level(spdlog::level::from_str(level));
   spdlog::set_default_logger(logger);
+  python_logger = new spdlog::logger("python", logger->sinks()[0]);
 
   gpr_set_log_function([](gpr_log_func_args* entry) { logger->warn("gRPC: {}", entry->message); });
   google::protobuf::SetLogHandler([](auto, const char*, int, const std::string& message) {
     logger->warn("protobuf: {}", message);
   });
+}
+
+void LogPythonOutput(const std::string& token, std::string_view line) {
+  if (python_logger == nullptr) {
+    std::fputs(fmt::format("{}\n", line).c_str(), stderr);
+    return;
+  }
+  python_logger->info("Python{}: {}", token.empty() ? "" : " of " + token, line);
 }
 
 }  // namespace feedline

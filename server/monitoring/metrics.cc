@@ -69,6 +69,10 @@ class PrometheusMetrics final : public Metrics {
     ends_.Add({{"token", token}, {"code", absl::StatusCodeToString(code)}}).Increment();
   }
 
+  void CountPythonTime(const std::string& token, double seconds) override {
+    python_.Add({{"token", token}}).Increment(seconds);
+  }
+
   std::string Scrape(Shared& shared, const Grant& viewer) override {
     prometheus::Registry gauges;
     const auto gauge = [&](const char* name, const char* help, auto value,
@@ -136,6 +140,8 @@ class PrometheusMetrics final : public Metrics {
       NewFamily("feedline_damaged_records_total", "Damaged records that were passed over.");
   Counters& ends_ =
       NewFamily("feedline_streams_ended_total", "Streams that ended or were refused, by code.");
+  Counters& python_ =
+      NewFamily("feedline_python_cpu_seconds_total", "User and system time of Python workers.");
 
   // Taken before the streams' locks.
   Mutex mutex_;

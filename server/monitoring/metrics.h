@@ -21,6 +21,7 @@ class Metrics {
   // Adds what the stream has done since it was last counted.
   virtual void Count(const OpenStream& stream) = 0;
   virtual void CountEnd(const std::string& token, StatusCode code) = 0;
+  virtual void CountPythonTime(const std::string& token, double seconds) = 0;
 
   // In the text format, for a viewer who sees all streams.
   virtual std::string Scrape(Shared& shared, const Grant& viewer) = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <string>
@@ -19,7 +20,7 @@ class Call {
   // The address that the trainer dialled.
   virtual const std::string& host() const = 0;
   // Answered, or given up by the trainer.
-  virtual bool is_over() const = 0;
+  virtual const std::atomic<bool>& is_over() const = 0;
 
   // `then`, if given, learns whether the reply has left.
   virtual void Reply(grpc::ByteBuffer message, std::function<void(bool)> then) = 0;

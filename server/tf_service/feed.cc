@@ -76,7 +76,7 @@ void Feed::Update(const std::function<void(Actions&)>& change) {
   Actions actions;
   {
     const Lock lock(mutex_);
-    std::erase_if(readers_, [](const Reader& reader) { return reader.call->is_over(); });
+    std::erase_if(readers_, [](const Reader& reader) { return reader.call->is_over().load(); });
     change(actions);
     if (engine_.shared.calls.draining()) {
       for (const Reader& reader : std::exchange(readers_, {}))

@@ -1,5 +1,7 @@
 #include "server/tf_service/listener.h"
 
+#include <filesystem>
+
 #include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
@@ -33,7 +35,7 @@ class Reactor final : public grpc::ServerGenericBidiReactor, public Call {
 
   const std::string& peer() const override { return peer_; }
   const std::string& host() const override { return host_; }
-  bool is_over() const override { return is_over_; }
+  const std::atomic<bool>& is_over() const override { return is_over_; }
 
   void Reply(grpc::ByteBuffer message, std::function<void(bool)> then) override {
     if (is_over_.exchange(true)) return then ? then(false) : void();
@@ -103,8 +105,25 @@ StatusOr<std::shared_ptr<Tenant>> MakeTenant(Shared& shared) {
                          .data_roots = own.data_roots,
                          .python_modules = daemon.python.modules,
                          .memory_limit = own.memory_limit,
-                         .max_streams = own.max_streams};
+                         .max_streams = own.max_streams,
+                         .setting_prefix = "tf-service-"};
   return shared.tenants.NewGuest(rights, own.data_roots.empty() && !Authenticates(daemon));
+}
+
+// Empty if there is none. A cache disk that is full or read-only must not stop the daemon.
+std::string StateFolder(const DaemonSettings& settings, int port) {
+  if (!settings.tf_service.state_dir.empty()) return settings.tf_service.state_dir;
+  if (settings.cache_dir.empty()) {
+    spdlog::warn("with no tf-service-state-dir or cache-dir, no job survives a restart");
+    return "";
+  }
+  // By the port, since that is what trainers come back to.
+  std::string folder = fmt::format("{}/tf-service/{}", settings.cache_dir, port);
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (!error) return folder;
+  spdlog::warn("no job survives a restart, since {} can't be made: {}", folder, error.message());
+  return "";
 }
 
 class GrpcListener final : public Listener, public grpc::CallbackGenericService {
@@ -130,11 +149,7 @@ class GrpcListener final : public Listener, public grpc::CallbackGenericService 
     builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port);
     if (server_ = builder.BuildAndStart(); server_ == nullptr) return CantListen(address);
 
-    // By the port, since that is what trainers come back to.
-    std::string folder = settings.tf_service.state_dir;
-    if (folder.empty() && !settings.cache_dir.empty())
-      folder = fmt::format("{}/tf-service/{}", settings.cache_dir, port);
-    StatusOr<Store> store = Store::Open(folder);
+    StatusOr<Store> store = Store::Open(StateFolder(settings, port));
     FL_RETURN_IF_ERROR(At("tf-service-state-dir", store.status()));
     FL_ASSIGN_OR_RETURN(const auto dispatcher, Dispatcher::Create(engine_, *std::move(store)));
     {
@@ -145,8 +160,6 @@ class GrpcListener final : public Listener, public grpc::CallbackGenericService 
     spdlog::info("the tf.data service is at grpc://{}:{} with data roots [{}]",
                  address.substr(0, address.rfind(':')), port,
                  fmt::join(engine_.tenant->roots->directories(), ", "));
-    if (folder.empty())
-      spdlog::warn("with no tf-service-state-dir or cache-dir, no job survives a restart");
     return OkStatus();
   }
 

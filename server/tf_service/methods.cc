@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "core/io/interruption.h"
 #include "server/rpc.h"
 #include "server/slices.h"
 #include "server/tf_service/dispatcher.h"
@@ -29,6 +30,7 @@ void Run(Status (*method)(const Arrival&), const Arrival& arrival) {
 template <typename Method>
 Status AnswerNow(const Arrival& arrival) {
   if (arrival.call->is_over()) return OkStatus();
+  const Interruption interruption(arrival.call->is_over());
   FL_ASSIGN_OR_RETURN(const auto request, Parse<typename Method::Request>(arrival.request));
   typename Method::Reply reply;
   FL_RETURN_IF_ERROR(arrival.dispatcher->Answer(request, reply));

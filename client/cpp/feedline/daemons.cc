@@ -82,7 +82,11 @@ std::vector<std::string> Resolve(const std::string& address) {
 }  // namespace
 
 absl::Status FromGrpc(const grpc::Status& status) {
-  return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
+  std::string message = status.error_message();
+  // gRPC's own refusal. Replies come in frames far below the limit on them.
+  if (message.starts_with("Received message larger than max"))
+    message = "the request is past the daemon's max-spec-bytes: " + message;
+  return {static_cast<absl::StatusCode>(status.error_code()), message};
 }
 
 bool IsPassing(const absl::Status& status) {

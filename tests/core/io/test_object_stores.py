@@ -230,6 +230,49 @@ def test_a_store_that_stays_down_is_not_taken_for_damage(store):
     assert str(store.proxy.port) not in caught.value.message + store.daemon.log().split("]", 1)[1]
 
 
+def test_an_outage_as_a_stream_opens_is_not_taken_for_a_change_of_the_data(store):
+    store.put("lines", b"1\n2\n")
+    client, lines = store.connect("--store-retry-seconds=0.1"), fl.text_lines("lines")
+    with client.stream(lines) as stream:
+        next(stream)
+        cursor = stream.cursor
+    store.proxy.fault = lambda request: "503"
+    for options in ({}, {"cursor": cursor}):
+        with raises("FAILED_PRECONDITION", "the store is busy"):
+            client.stream(lines, **options)
+    store.proxy.fault = lambda request: None
+    assert read(client, lines, cursor=cursor) == [b"2"]
+
+
+@pytest.mark.parametrize("source", [fl.files, fl.text_lines, fl.parquet, fl.arrow])
+@pytest.mark.parametrize("when", ["opening", "reading"])
+def test_an_outage_of_some_objects_holds_up_no_other_stream(store, source, when):
+    write = next((write for reader, write in FORMS.values() if reader is source), None)
+    file = io.BytesIO(b"1")
+    if write:
+        write(file, pa.table({"n": range(9)}), 3)
+    store.put("down", file.getvalue())
+    store.put("up", b"2")
+    flags = ("--threads=1", "--io-threads=1", "--store-requests=1", "--store-retry-seconds=1000")
+    client = store.connect(*flags)
+    datasets = [source("down").shuffle(1, seed=n).repeat().batch(2) for n in range(4)]
+    streams = [client.stream(dataset) for dataset in datasets] if when == "reading" else []
+    store.proxy.fault = lambda r: "503" if r.is_download and r.target.endswith("/down") else None
+    store.proxy.take_requests()
+
+    def drain(stream):
+        with contextlib.suppress(fl.Error):
+            collections.deque(itertools.islice(stream or client.stream(datasets[0]), 10**6), 0)
+
+    trainers = [threading.Thread(target=drain, args=(s,), daemon=True) for s in streams or [0] * 4]
+    for trainer in trainers:
+        trainer.start()
+    eventually(lambda: len(store.proxy.requests) > 30)
+    assert read(client, fl.text_lines("up")) == [b"2"]
+    assert all(trainer.is_alive() for trainer in trainers)
+    store.daemon.kill()
+
+
 @both_stores
 def test_a_silent_store_does_not_hold_up_shutdown(store):
     records, _ = put_records(store, "big", 9)

@@ -5,6 +5,8 @@
 
 #include <gtest/gtest.h>
 
+#include "core/io/stand_in.h"
+
 namespace feedline {
 namespace {
 
@@ -44,6 +46,32 @@ TEST(WorkerPool, ANewQueueDoesNotWaitBehindABacklog) {
   pool.Stop();
   EXPECT_GE(done_before_newcomer, 0);
   EXPECT_LE(done_before_newcomer, 2);
+}
+
+TEST(WorkerPool, StuckThreadsAreReplacedAndTheirQueuesGoOn) {
+  WorkerPool pool(1, "test");
+  constexpr int kQueues = 20;
+  std::latch stuck(kQueues);
+  std::latch release(1);
+  std::latch followed(kQueues);
+  for (int i = 0; i < kQueues; ++i) {
+    const auto queue = WorkerPool::NewQueue(1);
+    pool.Submit(queue, [&] {
+      AskForStandIn();
+      stuck.count_down();
+      release.wait();
+    });
+    pool.Submit(queue, [&] { followed.count_down(); });
+  }
+  stuck.wait();
+  pool.Submit(WorkerPool::NewQueue(1), [&] { release.count_down(); });
+  followed.wait();
+
+  // The pool is back to one thread.
+  const auto wide = WorkerPool::NewQueue(kQueues);
+  for (int i = 0; i < 1000; ++i) pool.Submit(wide, [] { std::this_thread::yield(); });
+  pool.Stop();
+  EXPECT_EQ(pool.PeakRunning(*wide), 1);
 }
 
 }  // namespace

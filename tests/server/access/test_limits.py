@@ -24,6 +24,16 @@ def test_too_many_streams(start_daemon):
         assert [next(stream)[0] for stream in held] == [0, 0, 0]
 
 
+@pytest.mark.parametrize("trainer", TRAINERS)
+def test_a_request_that_is_too_large(start_daemon, trainer):
+    address = start_daemon("--max-spec-bytes=1MiB").address
+    with (
+        raises("RESOURCE_EXHAUSTED", "max-spec-bytes"),
+        trainer([address], fl.from_tensors(b"x" * 2**20)) as numbers,
+    ):
+        next(numbers)
+
+
 def test_a_daemon_that_is_nearly_full_admits_nobody(start_daemon):
     daemon = start_daemon("--memory-limit=100MB", "--stream-memory-limit=100MB")
     with fl.connect(daemon.address, transport="grpc") as client:

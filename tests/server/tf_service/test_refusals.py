@@ -138,10 +138,10 @@ def test_its_own_limits(serve):
     server = serve(*flags, endless=ENDLESS, large=large)
     first, second = (server.service.iterate(b"endless") for _ in range(2))
     assert first.next() == 0
-    with fails("RESOURCE_EXHAUSTED", '"tf.data service" has reached its max-streams of 1'):
+    with fails("RESOURCE_EXHAUSTED", "has reached its tf-service-max-streams of 1"):
         second.next()
     first.release()
-    with fails("RESOURCE_EXHAUSTED", 'memory-limit for the token "tf.data service"'):
+    with fails("RESOURCE_EXHAUSTED", "the daemon's tf-service-memory-limit of"):
         server.service.iterate(b"large").next()
     assert second.next() == 0
     with fl.connect(server.daemon.address) as client:

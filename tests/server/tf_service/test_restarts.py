@@ -208,3 +208,11 @@ def test_the_state_of_version_1_opens(serve, state):
         name = trainer["trainer_id"].encode()
         assert iterator.take(len(trainer["next"]), trainer_id=name) == trainer["next"]
     assert service.iterate(b"kept", 1, job_name=b"named").rest() == []
+
+
+def test_a_cache_directory_that_cannot_be_written_costs_only_the_state(start_daemon, tmp_path):
+    (tmp_path / "file").touch()
+    daemon = start_daemon(TF_SERVICE, f"--cache-dir={tmp_path}/file")
+    service = Service(address_of(daemon))
+    assert service.iterate(service.register(*graph_of("shuffle_buffer_one"))).rest()
+    assert "no job survives a restart" in daemon.log()

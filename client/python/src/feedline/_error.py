@@ -20,7 +20,11 @@ def invalid(message: str) -> Error:
 
 
 def from_rpc(error: grpc.RpcError) -> Error:
-    return Error(error.code().name, error.details() or "")
+    message = error.details() or ""
+    # gRPC's own refusal. Replies come in frames far below the limit on them.
+    if message.startswith("Received message larger than max"):
+        message = f"the request is past the daemon's max-spec-bytes: {message}"
+    return Error(error.code().name, message)
 
 
 def choice(argument: str, given: str, names: list[str]) -> str:

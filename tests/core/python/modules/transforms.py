@@ -100,3 +100,26 @@ def with_torch(x):
     import torch
 
     return torch.rand(())
+
+
+_previous = -1
+
+
+def previous(x):
+    global _previous
+    x, _previous = _previous, int(x)
+    return x
+
+
+class NeverMade:
+    def __init__(self, log):
+        pathlib.Path(log).write_text(str(os.getpid()))
+        time.sleep(1000)
+
+
+def noisy(text):
+    print(text.decode())
+    os.write(2, b"x" * 9000 + b"\xff\n")
+    while time.process_time() < 2:
+        pass
+    return 0

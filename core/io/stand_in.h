@@ -1,0 +1,29 @@
+// Keeps a thread that is stuck on a store or on Python from holding up other streams.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <mutex>
+#include <utility>
+
+namespace feedline {
+
+// Set by a pool for each of its tasks.
+inline thread_local std::function<void()> start_stand_in;
+
+// Says that this thread's wait may be long, so that another thread takes its place in its pool.
+inline void AskForStandIn() {
+  if (start_stand_in) std::exchange(start_stand_in, nullptr)();
+}
+
+// For a mutex whose holder may be in such a wait.
+inline std::unique_lock<std::timed_mutex> LockBehindWait(std::timed_mutex& mutex) {
+  std::unique_lock lock(mutex, std::chrono::milliseconds(50));
+  if (!lock) {
+    AskForStandIn();
+    lock.lock();
+  }
+  return lock;
+}
+
+}  // namespace feedline
