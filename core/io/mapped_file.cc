@@ -28,11 +28,18 @@ void OnBusError(int signal_number) {
   std::raise(signal_number);
 }
 
+// The jump leaves them blocked. Saving the mask would cost every copy a system call.
+void UnblockBusErrors() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGBUS);
+  pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
+}
+
 struct Mappings {
   Mappings() {
     struct sigaction action = {};
     action.sa_handler = OnBusError;
-    action.sa_flags = SA_NODEFER;  // So that Copy needs no system call to save the signal mask.
     sigaction(SIGBUS, &action, nullptr);
   }
 
@@ -98,6 +105,7 @@ bool MappedFile::Copy(int64_t offset, int64_t count, char* out) const {
   sigjmp_buf recovery;
   if (sigsetjmp(recovery, /*savemask=*/0) != 0) {
     copy_in_progress = nullptr;
+    UnblockBusErrors();
     return false;
   }
   copy_in_progress = &recovery;

@@ -18,7 +18,8 @@ inline void AskForStandIn() {
 
 // For a mutex whose holder may be in such a wait.
 inline std::unique_lock<std::timed_mutex> LockBehindWait(std::timed_mutex& mutex) {
-  std::unique_lock lock(mutex, std::chrono::milliseconds(50));
+  // ThreadSanitizer does not know the call that a steady clock would need.
+  std::unique_lock lock(mutex, std::chrono::system_clock::now() + std::chrono::milliseconds(50));
   if (!lock) {
     AskForStandIn();
     lock.lock();

@@ -48,6 +48,15 @@ void absl::CondVar::Wait(Mutex* mu) {
   __tsan_acquire(mu);
 }
 
+// Counts here, where it is seen, and leaves only the freeing to the library.
+void absl::Status::UnrefNonInlined(uintptr_t rep) {
+  static auto* const original = Original<void(uintptr_t)>();
+  std::atomic<int32_t>& references = RepToPointer(rep)->ref;
+  if (--references > 0) return;
+  references = 1;
+  original(rep);
+}
+
 // The last of a call's references may have been dropped inside the library.
 void grpc::internal::ServerCallbackCall::ScheduleOnDone(bool inline_ondone) {
   static auto* const original = Original<void(ServerCallbackCall*, bool)>();
