@@ -111,7 +111,11 @@ class Decoder {
 
   static void OnRead(png_structp png, png_bytep out, size_t count) {
     std::string_view& rest = static_cast<Decoder*>(png_get_io_ptr(png))->rest_;
-    if (count > rest.size()) png_error(png, "it is cut short");
+    // libpng takes the memory that a chunk claims before it reads one, except for the pixels.
+    const bool is_head =
+        (png_get_io_state(png) & PNG_IO_CHUNK_HDR) != 0 && rest.size() >= kChunkHeadBytes;
+    const size_t claimed = is_head && rest.substr(4, 4) != "IDAT" ? BigEndianAt(rest, 0) : 0;
+    if (std::max(count, claimed) > rest.size()) png_error(png, "it is cut short");
     rest.remove_prefix(rest.copy(reinterpret_cast<char*>(out), count));
   }
 

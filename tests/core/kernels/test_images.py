@@ -160,7 +160,7 @@ def test_an_image_past_the_limit_is_refused_before_memory_is_taken(start_daemon)
             decoded(small, FILES["png"], lambda x: fl.decode_image(x, max_pixels=0))
 
 
-def test_the_text_in_a_png_is_not_expanded(start_daemon):
+def test_a_pngs_metadata_takes_no_more_memory_than_the_file(start_daemon):
     text = png_chunk(b"zTXt", b"note\0\0" + zlib.compress(b"x" * 7_000_000))
     daemon = start_daemon()
 
@@ -171,6 +171,9 @@ def test_the_text_in_a_png_is_not_expanded(start_daemon):
     before = peak_kb()
     with fl.connect(daemon.address) as client:
         assert decoded(client, FILES["png"][:33] + text * 60 + FILES["png"][33:]).size
+        for kind in (b"eXIf", b"tEXt", b"sPLT", b"pCAL", b"sCAL"):
+            with raises("INVALID_ARGUMENT", "cut short"):
+                decoded(client, FILES["png"][:33] + struct.pack(">I", 2**29) + kind + bytes(99))
     assert peak_kb() - before < 200_000
 
 
