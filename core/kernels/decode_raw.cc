@@ -13,8 +13,9 @@ struct DecodeRaw {
   StatusOr<Columns> operator()(const Call& call) const {
     const Column& input = call.inputs[0];
     FL_ASSIGN_OR_RETURN(Layout layout, OutputLayout(input));
-    FL_ASSIGN_OR_RETURN(const Column output,
-                        Column::Allocate(dtype, std::move(layout), call.results));
+    const StatusOr<Column> allocated = Column::Allocate(dtype, std::move(layout), call.results);
+    if (!allocated.ok()) return At(fixed_length ? "fixed_length" : "", allocated.status());
+    const Column& output = *allocated;
     char* out = output.bytes();
     for (const std::string_view bytes : input.all_values<std::string_view>()) {
       const int64_t size = DecodedSize(bytes);

@@ -152,7 +152,9 @@ class Packer final : public SteppingIterator {
 
   Status OpenAnother() {
     auto content = std::make_shared<PackedRow>();
-    FL_ASSIGN_OR_RETURN(content->tokens, context_.memory().Allocate(packing_.length * width_));
+    StatusOr<Buffer> tokens = context_.memory().Allocate(packing_.length * width_);
+    if (!tokens.ok()) return At("a row of this length", tokens.status());
+    content->tokens = *std::move(tokens);
     open_.push_back({0, std::move(content), Here()});
     return OkStatus();
   }

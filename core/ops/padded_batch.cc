@@ -71,8 +71,10 @@ class PaddedBatchNode final : public GroupingNode {
                           PaddedShape(padding.ShapeIn(Group::ArgumentsOf(rows[i])), examples, begin,
                                       begin + sizes[i]));
     }
-    FL_ASSIGN_OR_RETURN(Column batches,
-                        Column::Allocate(examples.dtype(), Layout(std::move(shapes)), memory));
+    StatusOr<Column> allocated =
+        Column::Allocate(examples.dtype(), Layout(std::move(shapes)), memory);
+    if (!allocated.ok()) return At("padding to padded_shapes and unknown_size", allocated.status());
+    Column& batches = *allocated;
     const auto texts = std::make_shared<Columns>(1, examples);
     const int64_t width = SizeOf(examples.dtype());
     for (int64_t i = 0, row = 0; i < rows.size(); ++i) {

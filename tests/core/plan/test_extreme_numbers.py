@@ -97,7 +97,7 @@ def setting(tmp_path_factory):
     list(numeric_fields(pipeline_pb2.Pipeline.DESCRIPTOR, set())),
     ids=short_name,
 )
-def test_a_result_or_an_error_that_names_the_field_or_the_limit(setting, field):
+def test_a_result_or_an_error_that_names_the_field(setting, field):
     smallest, channel, bystander = setting
     spec = smallest[field.containing_type]
     assert run(channel, spec) == ("OK", "")
@@ -106,7 +106,7 @@ def test_a_result_or_an_error_that_names_the_field_or_the_limit(setting, field):
         if extreme := changed(spec, field, value):
             code, text = run(channel, extreme)
             assert code not in ("UNAVAILABLE", "INTERNAL", "UNKNOWN"), (value, text)
-            names = [field.name, CALLED.get(short_name(field), field.name), "stream-memory-limit"]
+            names = [field.name, CALLED.get(short_name(field), field.name)]
             if code != "OK" and not any(name in text.split("): ", 1)[-1] for name in names):
                 unnamed.append((value, text))
         for step, batch in itertools.islice(bystander, 20):
