@@ -27,7 +27,7 @@ add_library(feedline::proto ALIAS feedline_proto)
 if(FEEDLINE_SANITIZE)
   target_compile_options(feedline_proto PRIVATE -O0)
 else()
-  list(FILTER sources INCLUDE REGEX "/(tfcompat/.*|annotations|function|health|image|pipeline)\\.pb")
+  list(FILTER sources INCLUDE REGEX "/(tfcompat/.*|annotations|audio|function|health|image|pipeline|video)\\.pb")
   set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O1)
 endif()
 

@@ -9,7 +9,10 @@ from typing import Any
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto, FileDescriptorSet
 
 PROTOS = pathlib.Path(__file__).resolve().parents[1] / "proto"
-FILES = [f"feedline/v1/{name}.proto" for name in ("pipeline", "function", "image", "tensor")]
+FILES = [
+    f"feedline/v1/{name}.proto"
+    for name in ("pipeline", "function", "image", "audio", "video", "tensor")
+]
 PREFIX = ".feedline.v1."
 HEAD = """# Reference
 

@@ -17,7 +17,10 @@ enum class TensorClass : uint8_t { kDense, kSparse, kRagged };
 // "Tensor", "SparseTensor" or "RaggedTensor".
 std::string_view NameOf(TensorClass tensor_class);
 
-// What the plan knows of the meaning of a leaf's axes. It is no part of the leaf's type.
+// What a tensor is to the image transforms. The numbers are those of the TensorRole proto.
+enum class Role : uint8_t { kNone, kMask, kBoxes, kKeypoints, kLabels, kClip };
+
+// What the plan knows of a leaf's meaning. It is no part of the leaf's type.
 struct AxisHints {
   enum class First : uint8_t {
     kUnknown,
@@ -34,6 +37,13 @@ struct AxisHints {
   First first = First::kUnknown;
   // The last three axes are channels, height and width.
   bool has_channels_first = false;
+  Role role = Role::kNone;
+  // Equal for leaves that were computed from the same value, such as two crops of one image. 0 if
+  // no function has seen the leaf yet.
+  uint64_t origin = 0;
+  // Stands for the kernel and the seed of each step with a seed of its own that has moved the
+  // leaf's pixels.
+  std::vector<uint64_t> seeded_moves;
 };
 
 // A leaf's value is one or more dense parts.

@@ -84,6 +84,9 @@ struct Kernel {
   enum class Composites : uint8_t { kNone, kRagged, kRaggedAndSparse, kWhole };
 
   std::vector<Result> results;
+  // If not empty, the kernel is given only these operands, in this order, and has a result for
+  // each. The step's results are then its operands, numbered, with these replaced.
+  std::vector<size_t> replaces;
   // Returns the parts of all results. Pure and thread-safe. It must not block: see
   // core/base/waiting.h.
   std::function<StatusOr<Columns>(const Call&)> run;
@@ -102,6 +105,8 @@ struct Kernel {
   // The kernel needs Call::row_keys. It also sets `needs_stream_seed` if it has no seed of its own.
   bool random = false;
   bool needs_stream_seed = false;
+  // Set if the kernel draws where pixels go, from a seed of its own.
+  std::optional<uint64_t> moves_by_seed;
   // Runs even if nothing needs its results.
   bool has_effect = false;
   // The results are better kept than computed a second time. See Projection::costly.
@@ -118,7 +123,8 @@ struct Kernel {
   uint64_t code_fingerprint = 0;
 
   // If set, returns one kernel that does the work of `first` and then of `second`, which is this
-  // kernel, or nothing if they can't be fused. The fused kernel mixes each step's salt into
+  // kernel, or nothing if they can't be fused. The results of `first` are the first operands of
+  // `second`, and its operands take their place. The fused kernel mixes each step's salt into
   // Call::salt. `first_salt` is absent if `first` is itself a fused kernel.
   std::optional<Kernel> (*fuse)(const Kernel& first, std::optional<uint64_t> first_salt,
                                 const Kernel& second,

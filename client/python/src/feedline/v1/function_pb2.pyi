@@ -1,6 +1,8 @@
 from feedline.v1 import annotations_pb2 as _annotations_pb2
+from feedline.v1 import audio_pb2 as _audio_pb2
 from feedline.v1 import image_pb2 as _image_pb2
 from feedline.v1 import tensor_pb2 as _tensor_pb2
+from feedline.v1 import video_pb2 as _video_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
@@ -205,6 +207,26 @@ class DecodeImage(_message.Message):
     tensorflow_rules: bool
     def __init__(self, channels: _Optional[int] = ..., dtype: _Optional[_Union[_tensor_pb2.DType, str]] = ..., frames: _Optional[_Union[DecodeImage.Frames, str]] = ..., ratio: _Optional[int] = ..., fast_dct: bool = ..., plain_upscaling: bool = ..., recover_truncated: bool = ..., acceptable_fraction: _Optional[float] = ..., tensorflow_rules: bool = ..., exif_orientation: bool = ..., max_pixels: _Optional[int] = ..., cache_bytes: _Optional[int] = ...) -> None: ...
 
+class DecodeMask(_message.Message):
+    __slots__ = ["dtype", "exif_orientation", "max_pixels"]
+    DTYPE_FIELD_NUMBER: _ClassVar[int]
+    EXIF_ORIENTATION_FIELD_NUMBER: _ClassVar[int]
+    MAX_PIXELS_FIELD_NUMBER: _ClassVar[int]
+    dtype: _tensor_pb2.DType
+    exif_orientation: bool
+    max_pixels: int
+    def __init__(self, dtype: _Optional[_Union[_tensor_pb2.DType, str]] = ..., exif_orientation: bool = ..., max_pixels: _Optional[int] = ...) -> None: ...
+
+class DecodeNpy(_message.Message):
+    __slots__ = ["converts", "dtype", "shape"]
+    CONVERTS_FIELD_NUMBER: _ClassVar[int]
+    DTYPE_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    converts: bool
+    dtype: _tensor_pb2.DType
+    shape: _tensor_pb2.Shape
+    def __init__(self, dtype: _Optional[_Union[_tensor_pb2.DType, str]] = ..., shape: _Optional[_Union[_tensor_pb2.Shape, _Mapping]] = ..., converts: bool = ...) -> None: ...
+
 class DecodeRaw(_message.Message):
     __slots__ = ["big_endian", "dtype", "fixed_length"]
     BIG_ENDIAN_FIELD_NUMBER: _ClassVar[int]
@@ -312,8 +334,10 @@ class HashString(_message.Message):
     def __init__(self, buckets: _Optional[int] = ..., seed: _Optional[int] = ...) -> None: ...
 
 class ImageShape(_message.Message):
-    __slots__ = []
-    def __init__(self) -> None: ...
+    __slots__ = ["exif_orientation"]
+    EXIF_ORIENTATION_FIELD_NUMBER: _ClassVar[int]
+    exif_orientation: bool
+    def __init__(self, exif_orientation: bool = ...) -> None: ...
 
 class Lookup(_message.Message):
     __slots__ = ["keys", "values"]
@@ -574,8 +598,15 @@ class StatelessRandom(_message.Message):
     def __init__(self, distribution: _Optional[_Union[StatelessRandom.Distribution, str]] = ..., dtype: _Optional[_Union[_tensor_pb2.DType, str]] = ...) -> None: ...
 
 class Step(_message.Message):
-    __slots__ = ["arange", "binary", "bincount", "branch", "broadcast_to", "call_python", "cast", "center_crop", "chat", "check", "color_jitter", "compose", "concat", "constant", "cumsum", "decode_csv", "decode_image", "decode_raw", "decompose", "detokenize", "distorted_box", "edit_string", "ensure_shape", "expand_dims", "fit_length", "gather", "gather_nd", "hash_string", "image_shape", "inputs", "lookup", "measure", "mix_images", "move_channels", "multinomial", "name", "non_zero", "normalize", "one_hot", "pad", "pad_and_crop", "parse_example", "parse_feature_lists", "parse_json", "paths", "rand_augment", "random_erasing", "random_flip", "random_key", "random_resized_crop", "random_seed", "random_uniform", "read_file", "reduce", "regex", "reshape", "resize", "resize_image", "reverse", "scale_and_translate", "segment_bounds", "select", "shift_targets", "slice", "split", "squeeze", "stack", "stateless_random", "strided_slice", "string_join", "string_length", "string_split", "substr", "tile", "to_dense", "to_number", "tokenize", "transpose", "unary"]
+    __slots__ = ["adjust_image", "arange", "aspect_bucket", "audio_gain", "audio_info", "audio_speed", "aug_mix", "auto_augment", "binary", "bincount", "branch", "broadcast_to", "call_python", "cast", "center_crop", "chat", "check", "color_jitter", "compose", "concat", "constant", "convert_targets", "cumsum", "decode_audio", "decode_csv", "decode_image", "decode_mask", "decode_npy", "decode_raw", "decode_video", "decompose", "detokenize", "distorted_box", "edit_string", "ensure_shape", "expand_dims", "fit_length", "gather", "gather_nd", "gaussian_blur", "hash_string", "image_shape", "inputs", "lookup", "mark", "measure", "mel_spectrogram", "mix_images", "move_channels", "multinomial", "name", "non_zero", "normalize", "one_hot", "pad", "pad_and_crop", "pad_image", "parse_example", "parse_feature_lists", "parse_json", "paths", "photometric_distort", "rand_augment", "random_affine", "random_erasing", "random_flip", "random_iou_crop", "random_key", "random_resize", "random_resized_crop", "random_seed", "random_uniform", "random_zoom_out", "read_file", "reduce", "regex", "resample_audio", "reshape", "resize", "resize_image", "resize_to_bucket", "reverse", "sanitize_boxes", "scale_and_translate", "segment_bounds", "select", "shift_targets", "slice", "spec_augment", "split", "squeeze", "stack", "stateless_random", "strided_slice", "string_join", "string_length", "string_split", "substr", "tile", "to_dense", "to_number", "tokenize", "transpose", "trivial_augment", "unary", "video_info"]
+    ADJUST_IMAGE_FIELD_NUMBER: _ClassVar[int]
     ARANGE_FIELD_NUMBER: _ClassVar[int]
+    ASPECT_BUCKET_FIELD_NUMBER: _ClassVar[int]
+    AUDIO_GAIN_FIELD_NUMBER: _ClassVar[int]
+    AUDIO_INFO_FIELD_NUMBER: _ClassVar[int]
+    AUDIO_SPEED_FIELD_NUMBER: _ClassVar[int]
+    AUG_MIX_FIELD_NUMBER: _ClassVar[int]
+    AUTO_AUGMENT_FIELD_NUMBER: _ClassVar[int]
     BINARY_FIELD_NUMBER: _ClassVar[int]
     BINCOUNT_FIELD_NUMBER: _ClassVar[int]
     BRANCH_FIELD_NUMBER: _ClassVar[int]
@@ -589,10 +620,15 @@ class Step(_message.Message):
     COMPOSE_FIELD_NUMBER: _ClassVar[int]
     CONCAT_FIELD_NUMBER: _ClassVar[int]
     CONSTANT_FIELD_NUMBER: _ClassVar[int]
+    CONVERT_TARGETS_FIELD_NUMBER: _ClassVar[int]
     CUMSUM_FIELD_NUMBER: _ClassVar[int]
+    DECODE_AUDIO_FIELD_NUMBER: _ClassVar[int]
     DECODE_CSV_FIELD_NUMBER: _ClassVar[int]
     DECODE_IMAGE_FIELD_NUMBER: _ClassVar[int]
+    DECODE_MASK_FIELD_NUMBER: _ClassVar[int]
+    DECODE_NPY_FIELD_NUMBER: _ClassVar[int]
     DECODE_RAW_FIELD_NUMBER: _ClassVar[int]
+    DECODE_VIDEO_FIELD_NUMBER: _ClassVar[int]
     DECOMPOSE_FIELD_NUMBER: _ClassVar[int]
     DETOKENIZE_FIELD_NUMBER: _ClassVar[int]
     DISTORTED_BOX_FIELD_NUMBER: _ClassVar[int]
@@ -602,11 +638,14 @@ class Step(_message.Message):
     FIT_LENGTH_FIELD_NUMBER: _ClassVar[int]
     GATHER_FIELD_NUMBER: _ClassVar[int]
     GATHER_ND_FIELD_NUMBER: _ClassVar[int]
+    GAUSSIAN_BLUR_FIELD_NUMBER: _ClassVar[int]
     HASH_STRING_FIELD_NUMBER: _ClassVar[int]
     IMAGE_SHAPE_FIELD_NUMBER: _ClassVar[int]
     INPUTS_FIELD_NUMBER: _ClassVar[int]
     LOOKUP_FIELD_NUMBER: _ClassVar[int]
+    MARK_FIELD_NUMBER: _ClassVar[int]
     MEASURE_FIELD_NUMBER: _ClassVar[int]
+    MEL_SPECTROGRAM_FIELD_NUMBER: _ClassVar[int]
     MIX_IMAGES_FIELD_NUMBER: _ClassVar[int]
     MOVE_CHANNELS_FIELD_NUMBER: _ClassVar[int]
     MULTINOMIAL_FIELD_NUMBER: _ClassVar[int]
@@ -616,29 +655,39 @@ class Step(_message.Message):
     ONE_HOT_FIELD_NUMBER: _ClassVar[int]
     PAD_AND_CROP_FIELD_NUMBER: _ClassVar[int]
     PAD_FIELD_NUMBER: _ClassVar[int]
+    PAD_IMAGE_FIELD_NUMBER: _ClassVar[int]
     PARSE_EXAMPLE_FIELD_NUMBER: _ClassVar[int]
     PARSE_FEATURE_LISTS_FIELD_NUMBER: _ClassVar[int]
     PARSE_JSON_FIELD_NUMBER: _ClassVar[int]
     PATHS_FIELD_NUMBER: _ClassVar[int]
+    PHOTOMETRIC_DISTORT_FIELD_NUMBER: _ClassVar[int]
+    RANDOM_AFFINE_FIELD_NUMBER: _ClassVar[int]
     RANDOM_ERASING_FIELD_NUMBER: _ClassVar[int]
     RANDOM_FLIP_FIELD_NUMBER: _ClassVar[int]
+    RANDOM_IOU_CROP_FIELD_NUMBER: _ClassVar[int]
     RANDOM_KEY_FIELD_NUMBER: _ClassVar[int]
     RANDOM_RESIZED_CROP_FIELD_NUMBER: _ClassVar[int]
+    RANDOM_RESIZE_FIELD_NUMBER: _ClassVar[int]
     RANDOM_SEED_FIELD_NUMBER: _ClassVar[int]
     RANDOM_UNIFORM_FIELD_NUMBER: _ClassVar[int]
+    RANDOM_ZOOM_OUT_FIELD_NUMBER: _ClassVar[int]
     RAND_AUGMENT_FIELD_NUMBER: _ClassVar[int]
     READ_FILE_FIELD_NUMBER: _ClassVar[int]
     REDUCE_FIELD_NUMBER: _ClassVar[int]
     REGEX_FIELD_NUMBER: _ClassVar[int]
+    RESAMPLE_AUDIO_FIELD_NUMBER: _ClassVar[int]
     RESHAPE_FIELD_NUMBER: _ClassVar[int]
     RESIZE_FIELD_NUMBER: _ClassVar[int]
     RESIZE_IMAGE_FIELD_NUMBER: _ClassVar[int]
+    RESIZE_TO_BUCKET_FIELD_NUMBER: _ClassVar[int]
     REVERSE_FIELD_NUMBER: _ClassVar[int]
+    SANITIZE_BOXES_FIELD_NUMBER: _ClassVar[int]
     SCALE_AND_TRANSLATE_FIELD_NUMBER: _ClassVar[int]
     SEGMENT_BOUNDS_FIELD_NUMBER: _ClassVar[int]
     SELECT_FIELD_NUMBER: _ClassVar[int]
     SHIFT_TARGETS_FIELD_NUMBER: _ClassVar[int]
     SLICE_FIELD_NUMBER: _ClassVar[int]
+    SPEC_AUGMENT_FIELD_NUMBER: _ClassVar[int]
     SPLIT_FIELD_NUMBER: _ClassVar[int]
     SQUEEZE_FIELD_NUMBER: _ClassVar[int]
     STACK_FIELD_NUMBER: _ClassVar[int]
@@ -653,8 +702,17 @@ class Step(_message.Message):
     TO_DENSE_FIELD_NUMBER: _ClassVar[int]
     TO_NUMBER_FIELD_NUMBER: _ClassVar[int]
     TRANSPOSE_FIELD_NUMBER: _ClassVar[int]
+    TRIVIAL_AUGMENT_FIELD_NUMBER: _ClassVar[int]
     UNARY_FIELD_NUMBER: _ClassVar[int]
+    VIDEO_INFO_FIELD_NUMBER: _ClassVar[int]
+    adjust_image: _image_pb2.AdjustImage
     arange: Arange
+    aspect_bucket: _image_pb2.AspectBucket
+    audio_gain: _audio_pb2.AudioGain
+    audio_info: _audio_pb2.AudioInfo
+    audio_speed: _audio_pb2.AudioSpeed
+    aug_mix: _image_pb2.AugMix
+    auto_augment: _image_pb2.AutoAugment
     binary: Binary
     bincount: Bincount
     branch: Branch
@@ -668,10 +726,15 @@ class Step(_message.Message):
     compose: Compose
     concat: Concat
     constant: _tensor_pb2.Tensor
+    convert_targets: _image_pb2.ConvertTargets
     cumsum: Cumsum
+    decode_audio: _audio_pb2.DecodeAudio
     decode_csv: DecodeCsv
     decode_image: DecodeImage
+    decode_mask: DecodeMask
+    decode_npy: DecodeNpy
     decode_raw: DecodeRaw
+    decode_video: _video_pb2.DecodeVideo
     decompose: Decompose
     detokenize: Detokenize
     distorted_box: DistortedBox
@@ -681,11 +744,14 @@ class Step(_message.Message):
     fit_length: FitLength
     gather: Gather
     gather_nd: GatherNd
+    gaussian_blur: _image_pb2.GaussianBlur
     hash_string: HashString
     image_shape: ImageShape
     inputs: _containers.RepeatedScalarFieldContainer[str]
     lookup: Lookup
+    mark: _image_pb2.Mark
     measure: Measure
+    mel_spectrogram: _audio_pb2.MelSpectrogram
     mix_images: _image_pb2.MixImages
     move_channels: _image_pb2.MoveChannels
     multinomial: Multinomial
@@ -695,29 +761,39 @@ class Step(_message.Message):
     one_hot: OneHot
     pad: Pad
     pad_and_crop: _image_pb2.PadAndCrop
+    pad_image: _image_pb2.PadImage
     parse_example: ParseExample
     parse_feature_lists: ParseFeatureLists
     parse_json: ParseJson
     paths: _containers.RepeatedScalarFieldContainer[str]
+    photometric_distort: _image_pb2.PhotometricDistort
     rand_augment: _image_pb2.RandAugment
+    random_affine: _image_pb2.RandomAffine
     random_erasing: _image_pb2.RandomErasing
     random_flip: _image_pb2.RandomFlip
+    random_iou_crop: _image_pb2.RandomIouCrop
     random_key: RandomKey
+    random_resize: _image_pb2.RandomResize
     random_resized_crop: _image_pb2.RandomResizedCrop
     random_seed: RandomSeed
     random_uniform: RandomUniform
+    random_zoom_out: _image_pb2.RandomZoomOut
     read_file: ReadFile
     reduce: Reduce
     regex: Regex
+    resample_audio: _audio_pb2.ResampleAudio
     reshape: Reshape
     resize: Resize
     resize_image: _image_pb2.ResizeImage
+    resize_to_bucket: _image_pb2.ResizeToBucket
     reverse: Reverse
+    sanitize_boxes: _image_pb2.SanitizeBoxes
     scale_and_translate: ScaleAndTranslate
     segment_bounds: SegmentBounds
     select: Select
     shift_targets: ShiftTargets
     slice: Slice
+    spec_augment: _audio_pb2.SpecAugment
     split: Split
     squeeze: Squeeze
     stack: Stack
@@ -732,8 +808,10 @@ class Step(_message.Message):
     to_number: ToNumber
     tokenize: Tokenize
     transpose: Transpose
+    trivial_augment: _image_pb2.TrivialAugment
     unary: Unary
-    def __init__(self, name: _Optional[str] = ..., inputs: _Optional[_Iterable[str]] = ..., paths: _Optional[_Iterable[str]] = ..., constant: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., parse_example: _Optional[_Union[ParseExample, _Mapping]] = ..., decode_raw: _Optional[_Union[DecodeRaw, _Mapping]] = ..., cast: _Optional[_Union[Cast, _Mapping]] = ..., reshape: _Optional[_Union[Reshape, _Mapping]] = ..., binary: _Optional[_Union[Binary, _Mapping]] = ..., unary: _Optional[_Union[Unary, _Mapping]] = ..., random_uniform: _Optional[_Union[RandomUniform, _Mapping]] = ..., ensure_shape: _Optional[_Union[EnsureShape, _Mapping]] = ..., decompose: _Optional[_Union[Decompose, _Mapping]] = ..., compose: _Optional[_Union[Compose, _Mapping]] = ..., to_dense: _Optional[_Union[ToDense, _Mapping]] = ..., check: _Optional[_Union[Check, _Mapping]] = ..., branch: _Optional[_Union[Branch, _Mapping]] = ..., measure: _Optional[_Union[Measure, _Mapping]] = ..., expand_dims: _Optional[_Union[ExpandDims, _Mapping]] = ..., squeeze: _Optional[_Union[Squeeze, _Mapping]] = ..., broadcast_to: _Optional[_Union[BroadcastTo, _Mapping]] = ..., tile: _Optional[_Union[Tile, _Mapping]] = ..., transpose: _Optional[_Union[Transpose, _Mapping]] = ..., reverse: _Optional[_Union[Reverse, _Mapping]] = ..., slice: _Optional[_Union[Slice, _Mapping]] = ..., strided_slice: _Optional[_Union[StridedSlice, _Mapping]] = ..., concat: _Optional[_Union[Concat, _Mapping]] = ..., stack: _Optional[_Union[Stack, _Mapping]] = ..., split: _Optional[_Union[Split, _Mapping]] = ..., pad: _Optional[_Union[Pad, _Mapping]] = ..., arange: _Optional[_Union[Arange, _Mapping]] = ..., one_hot: _Optional[_Union[OneHot, _Mapping]] = ..., gather: _Optional[_Union[Gather, _Mapping]] = ..., gather_nd: _Optional[_Union[GatherNd, _Mapping]] = ..., non_zero: _Optional[_Union[NonZero, _Mapping]] = ..., select: _Optional[_Union[Select, _Mapping]] = ..., lookup: _Optional[_Union[Lookup, _Mapping]] = ..., reduce: _Optional[_Union[Reduce, _Mapping]] = ..., cumsum: _Optional[_Union[Cumsum, _Mapping]] = ..., bincount: _Optional[_Union[Bincount, _Mapping]] = ..., string_split: _Optional[_Union[StringSplit, _Mapping]] = ..., to_number: _Optional[_Union[ToNumber, _Mapping]] = ..., substr: _Optional[_Union[Substr, _Mapping]] = ..., string_length: _Optional[_Union[StringLength, _Mapping]] = ..., string_join: _Optional[_Union[StringJoin, _Mapping]] = ..., edit_string: _Optional[_Union[EditString, _Mapping]] = ..., regex: _Optional[_Union[Regex, _Mapping]] = ..., decode_csv: _Optional[_Union[DecodeCsv, _Mapping]] = ..., read_file: _Optional[_Union[ReadFile, _Mapping]] = ..., decode_image: _Optional[_Union[DecodeImage, _Mapping]] = ..., image_shape: _Optional[_Union[ImageShape, _Mapping]] = ..., resize: _Optional[_Union[Resize, _Mapping]] = ..., distorted_box: _Optional[_Union[DistortedBox, _Mapping]] = ..., random_seed: _Optional[_Union[RandomSeed, _Mapping]] = ..., random_key: _Optional[_Union[RandomKey, _Mapping]] = ..., stateless_random: _Optional[_Union[StatelessRandom, _Mapping]] = ..., multinomial: _Optional[_Union[Multinomial, _Mapping]] = ..., resize_image: _Optional[_Union[_image_pb2.ResizeImage, _Mapping]] = ..., center_crop: _Optional[_Union[_image_pb2.CenterCrop, _Mapping]] = ..., random_resized_crop: _Optional[_Union[_image_pb2.RandomResizedCrop, _Mapping]] = ..., pad_and_crop: _Optional[_Union[_image_pb2.PadAndCrop, _Mapping]] = ..., random_flip: _Optional[_Union[_image_pb2.RandomFlip, _Mapping]] = ..., color_jitter: _Optional[_Union[_image_pb2.ColorJitter, _Mapping]] = ..., rand_augment: _Optional[_Union[_image_pb2.RandAugment, _Mapping]] = ..., random_erasing: _Optional[_Union[_image_pb2.RandomErasing, _Mapping]] = ..., mix_images: _Optional[_Union[_image_pb2.MixImages, _Mapping]] = ..., normalize: _Optional[_Union[_image_pb2.Normalize, _Mapping]] = ..., move_channels: _Optional[_Union[_image_pb2.MoveChannels, _Mapping]] = ..., tokenize: _Optional[_Union[Tokenize, _Mapping]] = ..., fit_length: _Optional[_Union[FitLength, _Mapping]] = ..., shift_targets: _Optional[_Union[ShiftTargets, _Mapping]] = ..., call_python: _Optional[_Union[CallPython, _Mapping]] = ..., scale_and_translate: _Optional[_Union[ScaleAndTranslate, _Mapping]] = ..., detokenize: _Optional[_Union[Detokenize, _Mapping]] = ..., chat: _Optional[_Union[Chat, _Mapping]] = ..., segment_bounds: _Optional[_Union[SegmentBounds, _Mapping]] = ..., parse_json: _Optional[_Union[ParseJson, _Mapping]] = ..., hash_string: _Optional[_Union[HashString, _Mapping]] = ..., parse_feature_lists: _Optional[_Union[ParseFeatureLists, _Mapping]] = ...) -> None: ...
+    video_info: _video_pb2.VideoInfo
+    def __init__(self, name: _Optional[str] = ..., inputs: _Optional[_Iterable[str]] = ..., paths: _Optional[_Iterable[str]] = ..., constant: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., parse_example: _Optional[_Union[ParseExample, _Mapping]] = ..., decode_raw: _Optional[_Union[DecodeRaw, _Mapping]] = ..., cast: _Optional[_Union[Cast, _Mapping]] = ..., reshape: _Optional[_Union[Reshape, _Mapping]] = ..., binary: _Optional[_Union[Binary, _Mapping]] = ..., unary: _Optional[_Union[Unary, _Mapping]] = ..., random_uniform: _Optional[_Union[RandomUniform, _Mapping]] = ..., ensure_shape: _Optional[_Union[EnsureShape, _Mapping]] = ..., decompose: _Optional[_Union[Decompose, _Mapping]] = ..., compose: _Optional[_Union[Compose, _Mapping]] = ..., to_dense: _Optional[_Union[ToDense, _Mapping]] = ..., check: _Optional[_Union[Check, _Mapping]] = ..., branch: _Optional[_Union[Branch, _Mapping]] = ..., measure: _Optional[_Union[Measure, _Mapping]] = ..., expand_dims: _Optional[_Union[ExpandDims, _Mapping]] = ..., squeeze: _Optional[_Union[Squeeze, _Mapping]] = ..., broadcast_to: _Optional[_Union[BroadcastTo, _Mapping]] = ..., tile: _Optional[_Union[Tile, _Mapping]] = ..., transpose: _Optional[_Union[Transpose, _Mapping]] = ..., reverse: _Optional[_Union[Reverse, _Mapping]] = ..., slice: _Optional[_Union[Slice, _Mapping]] = ..., strided_slice: _Optional[_Union[StridedSlice, _Mapping]] = ..., concat: _Optional[_Union[Concat, _Mapping]] = ..., stack: _Optional[_Union[Stack, _Mapping]] = ..., split: _Optional[_Union[Split, _Mapping]] = ..., pad: _Optional[_Union[Pad, _Mapping]] = ..., arange: _Optional[_Union[Arange, _Mapping]] = ..., one_hot: _Optional[_Union[OneHot, _Mapping]] = ..., gather: _Optional[_Union[Gather, _Mapping]] = ..., gather_nd: _Optional[_Union[GatherNd, _Mapping]] = ..., non_zero: _Optional[_Union[NonZero, _Mapping]] = ..., select: _Optional[_Union[Select, _Mapping]] = ..., lookup: _Optional[_Union[Lookup, _Mapping]] = ..., reduce: _Optional[_Union[Reduce, _Mapping]] = ..., cumsum: _Optional[_Union[Cumsum, _Mapping]] = ..., bincount: _Optional[_Union[Bincount, _Mapping]] = ..., string_split: _Optional[_Union[StringSplit, _Mapping]] = ..., to_number: _Optional[_Union[ToNumber, _Mapping]] = ..., substr: _Optional[_Union[Substr, _Mapping]] = ..., string_length: _Optional[_Union[StringLength, _Mapping]] = ..., string_join: _Optional[_Union[StringJoin, _Mapping]] = ..., edit_string: _Optional[_Union[EditString, _Mapping]] = ..., regex: _Optional[_Union[Regex, _Mapping]] = ..., decode_csv: _Optional[_Union[DecodeCsv, _Mapping]] = ..., read_file: _Optional[_Union[ReadFile, _Mapping]] = ..., decode_image: _Optional[_Union[DecodeImage, _Mapping]] = ..., image_shape: _Optional[_Union[ImageShape, _Mapping]] = ..., resize: _Optional[_Union[Resize, _Mapping]] = ..., distorted_box: _Optional[_Union[DistortedBox, _Mapping]] = ..., random_seed: _Optional[_Union[RandomSeed, _Mapping]] = ..., random_key: _Optional[_Union[RandomKey, _Mapping]] = ..., stateless_random: _Optional[_Union[StatelessRandom, _Mapping]] = ..., multinomial: _Optional[_Union[Multinomial, _Mapping]] = ..., resize_image: _Optional[_Union[_image_pb2.ResizeImage, _Mapping]] = ..., center_crop: _Optional[_Union[_image_pb2.CenterCrop, _Mapping]] = ..., random_resized_crop: _Optional[_Union[_image_pb2.RandomResizedCrop, _Mapping]] = ..., pad_and_crop: _Optional[_Union[_image_pb2.PadAndCrop, _Mapping]] = ..., random_flip: _Optional[_Union[_image_pb2.RandomFlip, _Mapping]] = ..., color_jitter: _Optional[_Union[_image_pb2.ColorJitter, _Mapping]] = ..., rand_augment: _Optional[_Union[_image_pb2.RandAugment, _Mapping]] = ..., random_erasing: _Optional[_Union[_image_pb2.RandomErasing, _Mapping]] = ..., mix_images: _Optional[_Union[_image_pb2.MixImages, _Mapping]] = ..., normalize: _Optional[_Union[_image_pb2.Normalize, _Mapping]] = ..., move_channels: _Optional[_Union[_image_pb2.MoveChannels, _Mapping]] = ..., tokenize: _Optional[_Union[Tokenize, _Mapping]] = ..., fit_length: _Optional[_Union[FitLength, _Mapping]] = ..., shift_targets: _Optional[_Union[ShiftTargets, _Mapping]] = ..., call_python: _Optional[_Union[CallPython, _Mapping]] = ..., scale_and_translate: _Optional[_Union[ScaleAndTranslate, _Mapping]] = ..., detokenize: _Optional[_Union[Detokenize, _Mapping]] = ..., chat: _Optional[_Union[Chat, _Mapping]] = ..., segment_bounds: _Optional[_Union[SegmentBounds, _Mapping]] = ..., parse_json: _Optional[_Union[ParseJson, _Mapping]] = ..., hash_string: _Optional[_Union[HashString, _Mapping]] = ..., parse_feature_lists: _Optional[_Union[ParseFeatureLists, _Mapping]] = ..., decode_npy: _Optional[_Union[DecodeNpy, _Mapping]] = ..., decode_mask: _Optional[_Union[DecodeMask, _Mapping]] = ..., mark: _Optional[_Union[_image_pb2.Mark, _Mapping]] = ..., random_resize: _Optional[_Union[_image_pb2.RandomResize, _Mapping]] = ..., pad_image: _Optional[_Union[_image_pb2.PadImage, _Mapping]] = ..., random_zoom_out: _Optional[_Union[_image_pb2.RandomZoomOut, _Mapping]] = ..., random_iou_crop: _Optional[_Union[_image_pb2.RandomIouCrop, _Mapping]] = ..., resize_to_bucket: _Optional[_Union[_image_pb2.ResizeToBucket, _Mapping]] = ..., aspect_bucket: _Optional[_Union[_image_pb2.AspectBucket, _Mapping]] = ..., random_affine: _Optional[_Union[_image_pb2.RandomAffine, _Mapping]] = ..., sanitize_boxes: _Optional[_Union[_image_pb2.SanitizeBoxes, _Mapping]] = ..., convert_targets: _Optional[_Union[_image_pb2.ConvertTargets, _Mapping]] = ..., adjust_image: _Optional[_Union[_image_pb2.AdjustImage, _Mapping]] = ..., gaussian_blur: _Optional[_Union[_image_pb2.GaussianBlur, _Mapping]] = ..., photometric_distort: _Optional[_Union[_image_pb2.PhotometricDistort, _Mapping]] = ..., trivial_augment: _Optional[_Union[_image_pb2.TrivialAugment, _Mapping]] = ..., auto_augment: _Optional[_Union[_image_pb2.AutoAugment, _Mapping]] = ..., aug_mix: _Optional[_Union[_image_pb2.AugMix, _Mapping]] = ..., decode_audio: _Optional[_Union[_audio_pb2.DecodeAudio, _Mapping]] = ..., audio_info: _Optional[_Union[_audio_pb2.AudioInfo, _Mapping]] = ..., resample_audio: _Optional[_Union[_audio_pb2.ResampleAudio, _Mapping]] = ..., mel_spectrogram: _Optional[_Union[_audio_pb2.MelSpectrogram, _Mapping]] = ..., spec_augment: _Optional[_Union[_audio_pb2.SpecAugment, _Mapping]] = ..., audio_gain: _Optional[_Union[_audio_pb2.AudioGain, _Mapping]] = ..., audio_speed: _Optional[_Union[_audio_pb2.AudioSpeed, _Mapping]] = ..., decode_video: _Optional[_Union[_video_pb2.DecodeVideo, _Mapping]] = ..., video_info: _Optional[_Union[_video_pb2.VideoInfo, _Mapping]] = ...) -> None: ...
 
 class StridedSlice(_message.Message):
     __slots__ = ["begin_mask", "ellipsis_mask", "end_mask", "new_axis_mask", "shrink_axis_mask"]

@@ -135,6 +135,28 @@ class ChooseFrom(_message.Message):
     stop_on_empty_dataset: bool
     def __init__(self, stop_on_empty_dataset: bool = ...) -> None: ...
 
+class Coco(_message.Message):
+    __slots__ = ["annotations", "background", "classes", "first_label", "images", "overlap", "semantic_mask", "skips_crowds", "skips_empty"]
+    ANNOTATIONS_FIELD_NUMBER: _ClassVar[int]
+    BACKGROUND_FIELD_NUMBER: _ClassVar[int]
+    CLASSES_FIELD_NUMBER: _ClassVar[int]
+    FIRST_LABEL_FIELD_NUMBER: _ClassVar[int]
+    IMAGES_FIELD_NUMBER: _ClassVar[int]
+    OVERLAP_FIELD_NUMBER: _ClassVar[int]
+    SEMANTIC_MASK_FIELD_NUMBER: _ClassVar[int]
+    SKIPS_CROWDS_FIELD_NUMBER: _ClassVar[int]
+    SKIPS_EMPTY_FIELD_NUMBER: _ClassVar[int]
+    annotations: str
+    background: int
+    classes: _containers.RepeatedScalarFieldContainer[str]
+    first_label: int
+    images: str
+    overlap: int
+    semantic_mask: bool
+    skips_crowds: bool
+    skips_empty: bool
+    def __init__(self, images: _Optional[str] = ..., annotations: _Optional[str] = ..., skips_crowds: bool = ..., skips_empty: bool = ..., classes: _Optional[_Iterable[str]] = ..., first_label: _Optional[int] = ..., semantic_mask: bool = ..., background: _Optional[int] = ..., overlap: _Optional[int] = ...) -> None: ...
+
 class Concatenate(_message.Message):
     __slots__ = []
     def __init__(self) -> None: ...
@@ -362,7 +384,7 @@ class Mixture(_message.Message):
     def __init__(self, weights: _Optional[_Iterable[float]] = ..., until: _Optional[_Union[Mixture.Until, str]] = ..., seed: _Optional[int] = ..., seed2: _Optional[int] = ..., same_in_lanes: bool = ..., schedule: _Optional[_Iterable[_Union[Mixture.Phase, _Mapping]]] = ..., size: _Optional[_Union[_function_pb2.Function, _Mapping]] = ...) -> None: ...
 
 class Node(_message.Message):
-    __slots__ = ["argument", "array", "arrow", "assert_cardinality", "batch", "batch_by_size", "bindings", "cache", "captured", "choose_fastest", "choose_fastest_branch", "choose_from", "concatenate", "csv", "files", "filter", "fixed_length_records", "flat_map", "force", "global_shuffle", "group_by_window", "ignore_errors", "image_folder", "imported", "inputs", "interleave", "jsonl", "list_files", "map", "mds", "megatron", "mix", "name", "on_damage", "options", "output_shapes", "output_types", "pack", "pad_remainder", "padded_batch", "parquet", "prefetch", "random", "range", "rebatch", "repeat", "repeat_each", "sample", "scan", "shard", "shuffle", "shuffle_and_repeat", "shuffle_files", "skip", "split_batches", "subset", "take", "take_while", "tensors", "text_lines", "tf_graph", "tfrecord", "token_file", "unbatch", "webdataset", "window", "zip"]
+    __slots__ = ["argument", "array", "arrow", "assert_cardinality", "batch", "batch_by_size", "bindings", "cache", "captured", "choose_fastest", "choose_fastest_branch", "choose_from", "coco", "concatenate", "csv", "files", "filter", "fixed_length_records", "flat_map", "force", "global_shuffle", "group_by_window", "ignore_errors", "image_folder", "imported", "inputs", "interleave", "jsonl", "list_files", "map", "mds", "megatron", "mix", "name", "on_damage", "options", "output_shapes", "output_types", "pack", "pad_remainder", "padded_batch", "parquet", "prefetch", "random", "range", "rebatch", "repeat", "repeat_each", "sample", "scan", "shard", "shuffle", "shuffle_and_repeat", "shuffle_files", "skip", "split_batches", "subset", "take", "take_while", "tensors", "text_lines", "tf_graph", "tfrecord", "token_file", "unbatch", "webdataset", "window", "zip"]
     class Binding(_message.Message):
         __slots__ = ["argument", "field"]
         ARGUMENT_FIELD_NUMBER: _ClassVar[int]
@@ -382,6 +404,7 @@ class Node(_message.Message):
     CHOOSE_FASTEST_BRANCH_FIELD_NUMBER: _ClassVar[int]
     CHOOSE_FASTEST_FIELD_NUMBER: _ClassVar[int]
     CHOOSE_FROM_FIELD_NUMBER: _ClassVar[int]
+    COCO_FIELD_NUMBER: _ClassVar[int]
     CONCATENATE_FIELD_NUMBER: _ClassVar[int]
     CSV_FIELD_NUMBER: _ClassVar[int]
     FILES_FIELD_NUMBER: _ClassVar[int]
@@ -449,6 +472,7 @@ class Node(_message.Message):
     choose_fastest: ChooseFastest
     choose_fastest_branch: ChooseFastestBranch
     choose_from: ChooseFrom
+    coco: Coco
     concatenate: Concatenate
     csv: Csv
     files: Files
@@ -504,7 +528,7 @@ class Node(_message.Message):
     webdataset: WebDataset
     window: Window
     zip: Zip
-    def __init__(self, name: _Optional[str] = ..., inputs: _Optional[_Iterable[str]] = ..., output_types: _Optional[_Iterable[_Union[_tensor_pb2.DType, str]]] = ..., output_shapes: _Optional[_Iterable[_Union[_tensor_pb2.Shape, _Mapping]]] = ..., bindings: _Optional[_Iterable[_Union[Node.Binding, _Mapping]]] = ..., imported: bool = ..., range: _Optional[_Union[Range, _Mapping]] = ..., tensors: _Optional[_Union[Tensors, _Mapping]] = ..., tfrecord: _Optional[_Union[TFRecord, _Mapping]] = ..., fixed_length_records: _Optional[_Union[FixedLengthRecords, _Mapping]] = ..., array: _Optional[_Union[Array, _Mapping]] = ..., tf_graph: _Optional[_Union[TFGraph, _Mapping]] = ..., text_lines: _Optional[_Union[TextLines, _Mapping]] = ..., csv: _Optional[_Union[Csv, _Mapping]] = ..., list_files: _Optional[_Union[ListFiles, _Mapping]] = ..., random: _Optional[_Union[Random, _Mapping]] = ..., argument: _Optional[_Union[Argument, _Mapping]] = ..., captured: _Optional[_Union[Captured, _Mapping]] = ..., files: _Optional[_Union[Files, _Mapping]] = ..., image_folder: _Optional[_Union[ImageFolder, _Mapping]] = ..., webdataset: _Optional[_Union[WebDataset, _Mapping]] = ..., jsonl: _Optional[_Union[JsonLines, _Mapping]] = ..., parquet: _Optional[_Union[Parquet, _Mapping]] = ..., arrow: _Optional[_Union[ArrowIpc, _Mapping]] = ..., token_file: _Optional[_Union[TokenFile, _Mapping]] = ..., megatron: _Optional[_Union[Megatron, _Mapping]] = ..., mds: _Optional[_Union[Mds, _Mapping]] = ..., shuffle: _Optional[_Union[Shuffle, _Mapping]] = ..., shuffle_and_repeat: _Optional[_Union[ShuffleAndRepeat, _Mapping]] = ..., repeat: _Optional[_Union[Repeat, _Mapping]] = ..., take: _Optional[_Union[Take, _Mapping]] = ..., skip: _Optional[_Union[Skip, _Mapping]] = ..., shard: _Optional[_Union[Shard, _Mapping]] = ..., zip: _Optional[_Union[Zip, _Mapping]] = ..., choose_fastest: _Optional[_Union[ChooseFastest, _Mapping]] = ..., concatenate: _Optional[_Union[Concatenate, _Mapping]] = ..., filter: _Optional[_Union[Filter, _Mapping]] = ..., take_while: _Optional[_Union[TakeWhile, _Mapping]] = ..., flat_map: _Optional[_Union[FlatMap, _Mapping]] = ..., interleave: _Optional[_Union[Interleave, _Mapping]] = ..., choose_from: _Optional[_Union[ChooseFrom, _Mapping]] = ..., choose_fastest_branch: _Optional[_Union[ChooseFastestBranch, _Mapping]] = ..., cache: _Optional[_Union[Cache, _Mapping]] = ..., ignore_errors: _Optional[_Union[IgnoreErrors, _Mapping]] = ..., force: _Optional[_Union[Force, _Mapping]] = ..., assert_cardinality: _Optional[_Union[AssertCardinality, _Mapping]] = ..., global_shuffle: _Optional[_Union[GlobalShuffle, _Mapping]] = ..., shuffle_files: _Optional[_Union[ShuffleFiles, _Mapping]] = ..., mix: _Optional[_Union[Mixture, _Mapping]] = ..., subset: _Optional[_Union[Subset, _Mapping]] = ..., on_damage: _Optional[_Union[OnDamage, _Mapping]] = ..., sample: _Optional[_Union[Sample, _Mapping]] = ..., repeat_each: _Optional[_Union[RepeatEach, _Mapping]] = ..., map: _Optional[_Union[Map, _Mapping]] = ..., batch: _Optional[_Union[Batch, _Mapping]] = ..., padded_batch: _Optional[_Union[PaddedBatch, _Mapping]] = ..., unbatch: _Optional[_Union[Unbatch, _Mapping]] = ..., rebatch: _Optional[_Union[Rebatch, _Mapping]] = ..., window: _Optional[_Union[Window, _Mapping]] = ..., group_by_window: _Optional[_Union[GroupByWindow, _Mapping]] = ..., scan: _Optional[_Union[Scan, _Mapping]] = ..., pad_remainder: _Optional[_Union[PadRemainder, _Mapping]] = ..., split_batches: _Optional[_Union[SplitBatches, _Mapping]] = ..., pack: _Optional[_Union[Pack, _Mapping]] = ..., batch_by_size: _Optional[_Union[BatchBySize, _Mapping]] = ..., prefetch: _Optional[_Union[Prefetch, _Mapping]] = ..., options: _Optional[_Union[Options, _Mapping]] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., inputs: _Optional[_Iterable[str]] = ..., output_types: _Optional[_Iterable[_Union[_tensor_pb2.DType, str]]] = ..., output_shapes: _Optional[_Iterable[_Union[_tensor_pb2.Shape, _Mapping]]] = ..., bindings: _Optional[_Iterable[_Union[Node.Binding, _Mapping]]] = ..., imported: bool = ..., range: _Optional[_Union[Range, _Mapping]] = ..., tensors: _Optional[_Union[Tensors, _Mapping]] = ..., tfrecord: _Optional[_Union[TFRecord, _Mapping]] = ..., fixed_length_records: _Optional[_Union[FixedLengthRecords, _Mapping]] = ..., array: _Optional[_Union[Array, _Mapping]] = ..., tf_graph: _Optional[_Union[TFGraph, _Mapping]] = ..., text_lines: _Optional[_Union[TextLines, _Mapping]] = ..., csv: _Optional[_Union[Csv, _Mapping]] = ..., list_files: _Optional[_Union[ListFiles, _Mapping]] = ..., random: _Optional[_Union[Random, _Mapping]] = ..., argument: _Optional[_Union[Argument, _Mapping]] = ..., captured: _Optional[_Union[Captured, _Mapping]] = ..., files: _Optional[_Union[Files, _Mapping]] = ..., image_folder: _Optional[_Union[ImageFolder, _Mapping]] = ..., webdataset: _Optional[_Union[WebDataset, _Mapping]] = ..., jsonl: _Optional[_Union[JsonLines, _Mapping]] = ..., parquet: _Optional[_Union[Parquet, _Mapping]] = ..., arrow: _Optional[_Union[ArrowIpc, _Mapping]] = ..., token_file: _Optional[_Union[TokenFile, _Mapping]] = ..., megatron: _Optional[_Union[Megatron, _Mapping]] = ..., mds: _Optional[_Union[Mds, _Mapping]] = ..., coco: _Optional[_Union[Coco, _Mapping]] = ..., shuffle: _Optional[_Union[Shuffle, _Mapping]] = ..., shuffle_and_repeat: _Optional[_Union[ShuffleAndRepeat, _Mapping]] = ..., repeat: _Optional[_Union[Repeat, _Mapping]] = ..., take: _Optional[_Union[Take, _Mapping]] = ..., skip: _Optional[_Union[Skip, _Mapping]] = ..., shard: _Optional[_Union[Shard, _Mapping]] = ..., zip: _Optional[_Union[Zip, _Mapping]] = ..., choose_fastest: _Optional[_Union[ChooseFastest, _Mapping]] = ..., concatenate: _Optional[_Union[Concatenate, _Mapping]] = ..., filter: _Optional[_Union[Filter, _Mapping]] = ..., take_while: _Optional[_Union[TakeWhile, _Mapping]] = ..., flat_map: _Optional[_Union[FlatMap, _Mapping]] = ..., interleave: _Optional[_Union[Interleave, _Mapping]] = ..., choose_from: _Optional[_Union[ChooseFrom, _Mapping]] = ..., choose_fastest_branch: _Optional[_Union[ChooseFastestBranch, _Mapping]] = ..., cache: _Optional[_Union[Cache, _Mapping]] = ..., ignore_errors: _Optional[_Union[IgnoreErrors, _Mapping]] = ..., force: _Optional[_Union[Force, _Mapping]] = ..., assert_cardinality: _Optional[_Union[AssertCardinality, _Mapping]] = ..., global_shuffle: _Optional[_Union[GlobalShuffle, _Mapping]] = ..., shuffle_files: _Optional[_Union[ShuffleFiles, _Mapping]] = ..., mix: _Optional[_Union[Mixture, _Mapping]] = ..., subset: _Optional[_Union[Subset, _Mapping]] = ..., on_damage: _Optional[_Union[OnDamage, _Mapping]] = ..., sample: _Optional[_Union[Sample, _Mapping]] = ..., repeat_each: _Optional[_Union[RepeatEach, _Mapping]] = ..., map: _Optional[_Union[Map, _Mapping]] = ..., batch: _Optional[_Union[Batch, _Mapping]] = ..., padded_batch: _Optional[_Union[PaddedBatch, _Mapping]] = ..., unbatch: _Optional[_Union[Unbatch, _Mapping]] = ..., rebatch: _Optional[_Union[Rebatch, _Mapping]] = ..., window: _Optional[_Union[Window, _Mapping]] = ..., group_by_window: _Optional[_Union[GroupByWindow, _Mapping]] = ..., scan: _Optional[_Union[Scan, _Mapping]] = ..., pad_remainder: _Optional[_Union[PadRemainder, _Mapping]] = ..., split_batches: _Optional[_Union[SplitBatches, _Mapping]] = ..., pack: _Optional[_Union[Pack, _Mapping]] = ..., batch_by_size: _Optional[_Union[BatchBySize, _Mapping]] = ..., prefetch: _Optional[_Union[Prefetch, _Mapping]] = ..., options: _Optional[_Union[Options, _Mapping]] = ...) -> None: ...
 
 class OnDamage(_message.Message):
     __slots__ = ["budget", "budget_fraction", "policy"]

@@ -43,20 +43,22 @@ class Leaf(_message.Message):
     def __init__(self, dense: _Optional[_Union[Tensor, _Mapping]] = ..., sparse: _Optional[_Union[SparseTensor, _Mapping]] = ..., ragged: _Optional[_Union[RaggedTensor, _Mapping]] = ...) -> None: ...
 
 class LeafSpec(_message.Message):
-    __slots__ = ["dtype", "ragged_rank", "row_splits_dtype", "shape", "tensor_class", "window"]
+    __slots__ = ["dtype", "ragged_rank", "role", "row_splits_dtype", "shape", "tensor_class", "window"]
     DTYPE_FIELD_NUMBER: _ClassVar[int]
     RAGGED_RANK_FIELD_NUMBER: _ClassVar[int]
+    ROLE_FIELD_NUMBER: _ClassVar[int]
     ROW_SPLITS_DTYPE_FIELD_NUMBER: _ClassVar[int]
     SHAPE_FIELD_NUMBER: _ClassVar[int]
     TENSOR_CLASS_FIELD_NUMBER: _ClassVar[int]
     WINDOW_FIELD_NUMBER: _ClassVar[int]
     dtype: DType
     ragged_rank: int
+    role: TensorRole.Kind
     row_splits_dtype: DType
     shape: Shape
     tensor_class: TensorClass
     window: bool
-    def __init__(self, tensor_class: _Optional[_Union[TensorClass, str]] = ..., dtype: _Optional[_Union[DType, str]] = ..., shape: _Optional[_Union[Shape, _Mapping]] = ..., ragged_rank: _Optional[int] = ..., row_splits_dtype: _Optional[_Union[DType, str]] = ..., window: bool = ...) -> None: ...
+    def __init__(self, tensor_class: _Optional[_Union[TensorClass, str]] = ..., dtype: _Optional[_Union[DType, str]] = ..., shape: _Optional[_Union[Shape, _Mapping]] = ..., ragged_rank: _Optional[int] = ..., row_splits_dtype: _Optional[_Union[DType, str]] = ..., window: bool = ..., role: _Optional[_Union[TensorRole.Kind, str]] = ...) -> None: ...
 
 class RaggedTensor(_message.Message):
     __slots__ = ["flat_values", "row_splits"]
@@ -117,6 +119,18 @@ class Tensor(_message.Message):
     shape: _containers.RepeatedScalarFieldContainer[int]
     strings: _containers.RepeatedScalarFieldContainer[bytes]
     def __init__(self, dtype: _Optional[_Union[DType, str]] = ..., shape: _Optional[_Iterable[int]] = ..., content: _Optional[bytes] = ..., ints: _Optional[_Iterable[int]] = ..., floats: _Optional[_Iterable[float]] = ..., strings: _Optional[_Iterable[bytes]] = ...) -> None: ...
+
+class TensorRole(_message.Message):
+    __slots__ = []
+    class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = []
+    BOXES: TensorRole.Kind
+    CLIP: TensorRole.Kind
+    KEYPOINTS: TensorRole.Kind
+    LABELS: TensorRole.Kind
+    MASK: TensorRole.Kind
+    NONE: TensorRole.Kind
+    def __init__(self) -> None: ...
 
 class DType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = []
