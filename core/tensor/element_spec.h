@@ -20,6 +20,16 @@ std::string_view NameOf(TensorClass tensor_class);
 // What a tensor is to the image transforms. The numbers are those of the TensorRole proto.
 enum class Role : uint8_t { kNone, kMask, kBoxes, kKeypoints, kLabels, kClip };
 
+// A step that draws where an image's pixels go, from a seed of its own.
+struct SeededMove {
+  bool operator==(const SeededMove&) const = default;
+
+  // A hash of the kind of step and the seed.
+  uint64_t seed;
+  // The image's AxisHints::origin.
+  uint64_t origin;
+};
+
 // What the plan knows of a leaf's meaning. It is no part of the leaf's type.
 struct AxisHints {
   enum class First : uint8_t {
@@ -41,9 +51,8 @@ struct AxisHints {
   // Equal for leaves that were computed from the same value, such as two crops of one image. 0 if
   // no function has seen the leaf yet.
   uint64_t origin = 0;
-  // Stands for the kernel and the seed of each step with a seed of its own that has moved the
-  // leaf's pixels.
-  std::vector<uint64_t> seeded_moves;
+  // The steps that it has come through.
+  std::vector<SeededMove> seeded_moves;
 };
 
 // A leaf's value is one or more dense parts.

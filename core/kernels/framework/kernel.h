@@ -84,9 +84,9 @@ struct Kernel {
   enum class Composites : uint8_t { kNone, kRagged, kRaggedAndSparse, kWhole };
 
   std::vector<Result> results;
-  // If not empty, the kernel is given only these operands, in this order, and has a result for
-  // each. The step's results are then its operands, numbered, with these replaced.
-  std::vector<size_t> replaces;
+  // If set, the kernel is given only these operands, in this order, and has a result for each. The
+  // step's results are then all its operands, with these replaced. If there are none, nothing runs.
+  std::optional<std::vector<size_t>> replaces;
   // Returns the parts of all results. Pure and thread-safe. It must not block: see
   // core/base/waiting.h.
   std::function<StatusOr<Columns>(const Call&)> run;
@@ -124,8 +124,8 @@ struct Kernel {
 
   // If set, returns one kernel that does the work of `first` and then of `second`, which is this
   // kernel, or nothing if they can't be fused. The results of `first` are the first operands of
-  // `second`, and its operands take their place. The fused kernel mixes each step's salt into
-  // Call::salt. `first_salt` is absent if `first` is itself a fused kernel.
+  // `second`, and the fused kernel takes the operands of `first` in their place. It mixes each
+  // step's salt into Call::salt. `first_salt` is absent if `first` is itself a fused kernel.
   std::optional<Kernel> (*fuse)(const Kernel& first, std::optional<uint64_t> first_salt,
                                 const Kernel& second,
                                 std::optional<uint64_t> second_salt) = nullptr;
