@@ -59,8 +59,8 @@ struct Branches {
     }
     std::vector<uint64_t> keys(function.is_random() ? rows.size() : 0);
     for (size_t i = 0; i < keys.size(); ++i) keys[i] = call.row_keys[rows[i]];
-    return function.Run(std::move(inputs), std::ssize(rows), {call.stream_seed, call.salt, keys},
-                        call.memory);
+    return function.Run(std::move(inputs), std::ssize(rows),
+                        {call.stream_seed, call.salt, keys, call.content}, call.memory);
   }
 
   std::vector<Function> functions;
@@ -75,8 +75,13 @@ Status Unite(std::vector<LeafSpec>& results, const ElementSpec& other) {
     return BadSpec("it gives {}, but the first branch gives other types, or another number",
                    other.ToString());
   }
-  for (size_t i = 0; i < results.size(); ++i)
+  for (size_t i = 0; i < results.size(); ++i) {
     results[i].shape = results[i].shape.RelaxedTo(other.leaves[i].shape);
+    std::vector<SeededMove>& moves = results[i].hints.seeded_moves;
+    for (const SeededMove& move : other.leaves[i].hints.seeded_moves) {
+      if (std::count(moves.begin(), moves.end(), move) == 0) moves.push_back(move);
+    }
+  }
   return OkStatus();
 }
 

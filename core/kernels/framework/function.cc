@@ -211,17 +211,21 @@ void Function::FuseSteps() {
   std::vector<const Instruction*> writers(slots_);
   for (Instruction& second : instructions_) {
     for (const int slot : second.outputs) writers[slot] = &second;
-    if (second.kernel->fuse == nullptr || second.inputs.size() != 1 ||
-        readers[second.inputs[0]] != 1)
-      continue;
+    if (second.kernel->fuse == nullptr) continue;
     const Instruction* const first = writers[second.inputs[0]];
-    if (first == nullptr || first->inputs.size() != 1) continue;
+    if (first == nullptr || first->outputs.size() > second.inputs.size() ||
+        !std::equal(first->outputs.begin(), first->outputs.end(), second.inputs.begin(),
+                    [&](int output, int input) { return output == input && readers[input] == 1; }))
+      continue;
     std::optional<Kernel> fused =
         second.kernel->fuse(*first->kernel, first->salt, *second.kernel, second.salt);
     if (!fused) continue;
+    std::vector<int> inputs = first->inputs;
+    inputs.insert(inputs.end(), second.inputs.begin() + std::ssize(first->outputs),
+                  second.inputs.end());
     second = {.label = first->label + " + " + second.label,
               .kernel = std::make_shared<Kernel>(*std::move(fused)),
-              .inputs = first->inputs,
+              .inputs = std::move(inputs),
               .outputs = second.outputs};
   }
   Prune(/*keep_effects=*/true);

@@ -4,10 +4,10 @@
 #include <optional>
 #include <set>
 
-#include "core/kernels/framework/first_axis.h"
+#include "core/base/hash.h"
 #include "core/kernels/framework/function.h"
+#include "core/kernels/framework/hints.h"
 #include "core/kernels/framework/kernel.h"
-#include "core/tensor/indices.h"
 #include "core/tensor/literal.h"
 #include "core/tensor/spec_proto.h"
 #include "feedline/v1/function.pb.h"
@@ -63,30 +63,6 @@ std::pair<int, int> SameTypeOperands(const v1::Step& step) {
     default:
       return {0, 0};
   }
-}
-
-// Whether a transpose moves the last axis in front of the two before it, as (2, 0, 1) does.
-bool MovesChannelsFirst(const std::vector<CompiledValue>& operands) {
-  if (operands.size() != 2 || !operands[1].constant || operands[0].spec.hints.has_channels_first)
-    return false;
-  const Shape order = IntegersIn(*operands[1].constant);
-  const int64_t rank = std::ssize(order);
-  return rank >= 3 && Shape(order.end() - 3, order.end()) == Shape{rank - 1, rank - 3, rank - 2};
-}
-
-// Whether a general array step gives an image whose channels come first.
-bool KeepsChannelsFirst(const v1::Step& step, const std::vector<CompiledValue>& operands) {
-  if (step.has_transpose()) return MovesChannelsFirst(operands);
-  const v1::StridedSlice& slice = step.strided_slice();
-  const bool keeps_axes =
-      step.has_reverse() || step.has_pad() || step.has_concat() || step.has_slice() ||
-      step.has_tile() ||
-      (step.has_strided_slice() && slice.new_axis_mask() == 0 && slice.shrink_axis_mask() == 0);
-  return (keeps_axes || step.has_cast() || step.has_unary() || step.has_binary() ||
-          step.has_select() || step.has_ensure_shape()) &&
-         std::any_of(operands.begin(), operands.end(), [](const CompiledValue& operand) {
-           return operand.spec.hints.has_channels_first;
-         });
 }
 
 // Finds the sparse or ragged operand on whose values the kernel will run. Null if there is none.
@@ -152,7 +128,9 @@ class FunctionCompiler {
     }
     for (size_t i = 0; const std::string& name : spec.parameters()) {
       const bool is_captured = i >= input.leaves.size();
-      const LeafSpec& leaf = is_captured ? captured[i - input.leaves.size()] : input.leaves[i];
+      LeafSpec leaf = is_captured ? captured[i - input.leaves.size()] : input.leaves[i];
+      if (leaf.hints.origin == 0) leaf.hints.origin = NewOrigin();
+      seeds_.Remember(leaf.hints);
       function_.parameter_parts_.push_back(leaf.parts());
       has_tensor_parameter_ = has_tensor_parameter_ || !leaf.shape.is_scalar();
       sees_a_batch_ = sees_a_batch_ || leaf.hints.first != AxisHints::First::kUnknown;
@@ -198,21 +176,45 @@ class FunctionCompiler {
       FL_ASSIGN_OR_RETURN(CompiledValue constant, AddConstant(step.constant(), std::nullopt));
       return Define(step.name(), std::move(constant));
     }
-    FL_ASSIGN_OR_RETURN(const std::vector<CompiledValue> operands, Operands(step));
+    FL_ASSIGN_OR_RETURN(std::vector<CompiledValue> operands, Operands(step));
     FL_ASSIGN_OR_RETURN(Kernel kernel, BuildKernel(step, kernel_spec, operands));
-    if (KeepsChannelsFirst(step, operands)) kernel.results[0].spec.hints.has_channels_first = true;
-    const std::vector<Operand> given = AsOperands(operands);
-    for (Kernel::Result& result : kernel.results)
-      result.spec.hints.first = FirstAxisOf(step, kernel, given, result.spec.shape);
+    if (kernel.replaces) return AddReplacingStep(step, std::move(kernel), std::move(operands));
     const std::vector<Kernel::Result> results = kernel.results;
     FL_ASSIGN_OR_RETURN(std::vector<CompiledValue> values,
-                        AddInstruction(std::move(kernel), operands));
+                        AddKernel(step, std::move(kernel), operands));
     for (size_t i = 0; i < values.size(); ++i) {
       const std::string& key = results[i].key;
       FL_RETURN_IF_ERROR(
           Define(key.empty() ? step.name() : step.name() + ":" + key, std::move(values[i])));
     }
     return OkStatus();
+  }
+
+  // See Kernel::replaces.
+  Status AddReplacingStep(const v1::Step& step, Kernel kernel, std::vector<CompiledValue> values) {
+    if (const std::vector<size_t> places = *kernel.replaces; !places.empty()) {
+      std::vector<CompiledValue> operands;
+      operands.reserve(places.size());
+      for (const size_t place : places) operands.push_back(values[place]);
+      FL_ASSIGN_OR_RETURN(const std::vector<CompiledValue> results,
+                          AddKernel(step, std::move(kernel), operands));
+      for (size_t i = 0; i < places.size(); ++i) values[places[i]] = results[i];
+    }
+    if (values.size() == 1) return Define(step.name(), values[0]);
+    for (size_t i = 0; i < values.size(); ++i)
+      FL_RETURN_IF_ERROR(Define(fmt::format("{}:{}", step.name(), i), values[i]));
+    return OkStatus();
+  }
+
+  StatusOr<std::vector<CompiledValue>> AddKernel(const v1::Step& step, Kernel kernel,
+                                                 const std::vector<CompiledValue>& operands) {
+    InferHints(step, AsOperands(operands), kernel);
+    for (const Kernel::Result& result : kernel.results) {
+      // A stored cursor still gives the rest of its stream.
+      if (!context_.rules.has_old_cursor) FL_RETURN_IF_ERROR(seeds_.Check(result.spec.hints));
+      seeds_.Remember(result.spec.hints);
+    }
+    return AddInstruction(std::move(kernel), operands);
   }
 
   StatusOr<std::vector<CompiledValue>> Operands(const v1::Step& step) {
@@ -272,6 +274,7 @@ class FunctionCompiler {
       constants_[key] = values[0];
       constants_[key].constant = column;
       constants_[key].spec.hints.first = AxisHints::First::kOther;
+      constants_[key].spec.hints.origin = Hash(tensor.SerializeAsString());
     }
     return constants_[key];
   }
@@ -305,6 +308,7 @@ class FunctionCompiler {
       if (composite == nullptr) continue;
       value.spec = composite->spec;
       value.spec.dtype = result.spec.dtype;
+      value.spec.hints.role = result.spec.hints.role;
       value.slots = composite->slots;
       value.slots[value.spec.values_part()] = instruction.outputs.back();
     }
@@ -378,6 +382,7 @@ class FunctionCompiler {
   std::map<std::string, CompiledValue> values_;
   std::map<std::pair<const v1::Tensor*, std::optional<DType>>, CompiledValue> constants_;
   std::string label_;
+  SeedCheck seeds_;
   uint64_t random_steps_ = 0;
   bool has_tensor_parameter_ = false;
   // Some parameter is known to come from a batch.

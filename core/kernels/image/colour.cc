@@ -66,6 +66,45 @@ void AdjustHue(const Column& image, double turn) {
   if (CountChannels(image) == 3) TurnHue(image.all_values<uint8_t>(), static_cast<float>(turn));
 }
 
+// The blur weighs a pixel five times as much as each neighbour.
+void Sharpen(const Column& in, double factor, const Column& out) {
+  const int64_t channels = in.shape(0)[2];
+  const int64_t stride = in.shape(0)[1] * channels;
+  const auto blur = static_cast<float>(1 - factor);
+  for (int64_t y = 1; y + 1 < in.shape(0)[0]; ++y) {
+    const uint8_t* const line = in.data<uint8_t>() + y * stride;
+    uint8_t* __restrict const result = out.data<uint8_t>() + y * stride;
+    const auto column = [&](int64_t x) { return line[x - stride] + line[x] + line[x + stride]; };
+    for (int64_t x = channels; x < stride - channels; ++x) {
+      const uint16_t sum =
+          column(x - channels) + column(x) + column(x + channels) + 4 * line[x] + 6;
+      const float value =
+          static_cast<float>(line[x]) +
+          static_cast<float>(sum / 13 - line[x]) * blur;  // NOLINT(bugprone-integer-division)
+      result[x] = std::clamp(static_cast<int>(value), 0, 255);
+    }
+  }
+}
+
+void MakeGrey(const Column& in, const Column& out) {
+  if (CountChannels(in) == 3 && CountChannels(out) == 3) {
+    std::copy(in.bytes(), in.bytes(1), out.bytes());
+    return AdjustSaturation(out, 0);
+  }
+  const int64_t from_step = CountChannels(in);
+  const int64_t to_step = CountChannels(out);
+  const uint8_t* from = in.data<uint8_t>();
+  uint8_t* to = out.data<uint8_t>();
+  for (int64_t left = CountPixels(in); left > 0; --left, from += from_step) {
+    const uint8_t grey = from_step == 1
+                             ? *from
+                             : static_cast<uint8_t>(static_cast<float>(from[0]) * 0.2989F +
+                                                    static_cast<float>(from[1]) * 0.587F +
+                                                    static_cast<float>(from[2]) * 0.114F);
+    to = std::fill_n(to, to_step, grey);
+  }
+}
+
 void Posterize(const Column& image, int bits) {
   ApplyCurve(image, [&](int value) { return value >> (8 - bits) << (8 - bits); });
 }

@@ -2,14 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <utility>
 
 #include "core/base/arithmetic.h"
 
 namespace feedline {
 namespace {
-
-constexpr size_t kImageRank = 3;
 
 Shape OneImage(const Shape& images) { return {images.end() - kImageRank, images.end()}; }
 
@@ -28,21 +27,44 @@ Status MisplacedChannels(Channels expected, std::string_view image) {
 }
 
 StatusOr<Shape> MappedShape(const ImageMap& map, Shape images) {
-  if (images.size() < kImageRank || std::count(images.end() - kImageRank, images.end(), 0) > 0) {
-    return BadData("the shape {} is not that of images, which have a height, a width and channels",
-                   ToString(images));
-  }
-  FL_RETURN_IF_ERROR(CheckChannels(map.takes, images));
+  FL_RETURN_IF_ERROR(CheckImageShape(map.takes, images));
   if (!map.shape) return images;
   FL_ASSIGN_OR_RETURN(const Shape image, map.shape(OneImage(images)));
   std::copy(image.begin(), image.end(), images.end() - kImageRank);
   return images;
 }
 
-// A view of `row` that has one row for each of its images.
-Column ImagesIn(const Column& column, int64_t row) {
-  const Shape image = OneImage(column.shape(row));
-  return column.Row(row).Relabeled(Layout(column.layout().size(row) / NumValues(image), image));
+StatusOr<Column> MapImages(const ImageMap& map, const Column& input, Role role, const Call& call) {
+  std::vector<Shape> shapes(call.rows);
+  for (int64_t row = 0; row < call.rows; ++row) {
+    FL_ASSIGN_OR_RETURN(shapes[row], MappedShape(map, input.shape(input.RowFor(row))));
+  }
+  FL_ASSIGN_OR_RETURN(
+      const Column output,
+      Column::Allocate(map.dtype.value_or(input.dtype()), Layout(std::move(shapes)), call.results));
+  FL_RETURN_IF_ERROR(ForEachAmongWorkers(call.rows, [&](int64_t row) {
+    const Column in = ImagesIn(input, input.RowFor(row));
+    const Column out = ImagesIn(output, row);
+    const int64_t frames = CountFrames(role, output.shape(row));
+    return ForEachAmongWorkers(in.rows(), [&](int64_t i) {
+      return map.fill(in.Row(i), out.Row(i), ImageCall(call, row, i / frames));
+    });
+  }));
+  return output;
+}
+
+StatusOr<LeafSpec> MappedLeaf(const ImageMap& map, const Operand& images) {
+  FL_RETURN_IF_ERROR(ExpectPixels(images.dtype, map.pixels));
+  FL_RETURN_IF_ERROR(CheckChannels(map.takes, images));
+  LeafSpec leaf = LeafSpec::Dense(map.dtype.value_or(images.dtype), images.shape);
+  if (leaf.shape.has_rank()) {
+    FL_ASSIGN_OR_RETURN(const Shape mapped, MappedShape(map, leaf.shape.dims()));
+    leaf.shape = PartialShape(mapped);
+  }
+  leaf.hints.has_channels_first =
+      map.gives ? map.gives == Channels::kFirst : images.leaf.hints.has_channels_first;
+  leaf.hints.role = images.leaf.hints.role;
+  return leaf;
 }
 
 }  // namespace
@@ -65,38 +87,75 @@ double Draws::Normal() {
   }
 }
 
-StatusOr<Columns> ImageMap::operator()(const Call& call) const {
-  const Column& input = call.inputs[0];
-  std::vector<Shape> shapes(call.rows);
-  for (int64_t row = 0; row < call.rows; ++row) {
-    FL_ASSIGN_OR_RETURN(shapes[row], MappedShape(*this, input.shape(input.RowFor(row))));
+// Marsaglia and Tsang's method.
+double Draws::LogOfGamma(double shape) {
+  const double boost = std::log(1 - Uniform()) / shape;
+  const double d = shape + 1 - 1.0 / 3;
+  while (true) {
+    const double x = Normal();
+    const double root = 1 + x / std::sqrt(9 * d);
+    const double v = root * root * root;
+    if (v > 0 && std::log(1 - Uniform()) < x * x / 2 + d - d * v + d * std::log(v))
+      return std::log(d * v) + boost;
   }
-  FL_ASSIGN_OR_RETURN(const Column output,
-                      Column::Allocate(dtype, Layout(std::move(shapes)), call.results));
-  FL_RETURN_IF_ERROR(ForEachAmongWorkers(call.rows, [&](int64_t row) {
-    const Column in = ImagesIn(input, input.RowFor(row));
-    const Column out = ImagesIn(output, row);
-    return ForEachAmongWorkers(
-        in.rows(), [&](int64_t i) { return fill(in.Row(i), out.Row(i), ImageCall(call, row, i)); });
-  }));
-  return Columns{output};
+}
+
+Status CheckImageShape(Channels expected, const Shape& images) {
+  if (images.size() >= kImageRank && std::count(images.end() - kImageRank, images.end(), 0) == 0)
+    return CheckChannels(expected, images);
+  return BadData("the shape {} is not that of images, which have a height, a width and channels{}",
+                 ToString(images), images.size() == 2 ? ". Wrap a mask in fl.image.Mask" : "");
+}
+
+Column ImagesIn(const Column& column, int64_t row) {
+  const Shape image = OneImage(column.shape(row));
+  return column.Row(row).Relabeled(Layout(column.layout().size(row) / NumValues(image), image));
+}
+
+int64_t CountFrames(Role role, const Shape& images) {
+  if (role != Role::kClip || images.size() == kImageRank) return 1;
+  return std::max<int64_t>(images[images.size() - kImageRank - 1], 1);
+}
+
+bool IsImage(const KernelContext& context, size_t operand) {
+  const LeafSpec& leaf = context.operands[operand].leaf;
+  if (leaf.hints.role != Role::kNone) return leaf.hints.role == Role::kClip;
+  return context.operands.size() == 1 ||
+         (leaf.dtype != DType::kString &&
+          (!leaf.shape.has_rank() || leaf.shape.rank() >= kImageRank));
 }
 
 StatusOr<Kernel> MakeImageKernel(ImageMap map, const KernelContext& context) {
-  FL_RETURN_IF_ERROR(CheckChannels(map.takes, context));
-  PartialShape shape = context.operands[0].shape;
-  if (shape.has_rank()) {
-    FL_ASSIGN_OR_RETURN(const Shape mapped, MappedShape(map, shape.dims()));
-    shape = PartialShape(mapped);
+  FL_RETURN_IF_ERROR(context.ExpectOperands(1, SIZE_MAX));
+  Kernel kernel = {.replaces = std::vector<size_t>(),
+                   .row_wise = true,
+                   .takes_any_layout = true,
+                   .costly = true};
+  std::vector<Role> roles;
+  for (size_t i = 0; i < context.operands.size(); ++i) {
+    const Role role = context.operands[i].leaf.hints.role;
+    if (map.moves_pixels &&
+        (role == Role::kMask || role == Role::kBoxes || role == Role::kKeypoints)) {
+      return BadSpec(
+          "it shears and shifts at random, and takes no masks, boxes or keypoints. Use "
+          "random_affine and color_jitter, which do");
+    }
+    if (context.operands.size() > 1 && !IsImage(context, i)) continue;
+    FL_ASSIGN_OR_RETURN(const LeafSpec leaf, MappedLeaf(map, context.operands[i]));
+    kernel.row_wise = kernel.row_wise && leaf.shape.has_rank() && leaf.shape.rank() > kImageRank;
+    kernel.results.push_back({"", leaf});
+    kernel.replaces->push_back(i);
+    roles.push_back(role);
   }
-  std::vector<Kernel::Result> results = DenseResult(map.dtype, shape);
-  results[0].spec.hints.has_channels_first =
-      map.gives ? map.gives == Channels::kFirst : context.operands[0].leaf.hints.has_channels_first;
-  return Kernel{.results = std::move(results),
-                .run = std::move(map),
-                .row_wise = shape.has_rank() && shape.rank() > kImageRank,
-                .takes_any_layout = true,
-                .costly = true};
+  if (roles.empty()) return NoImage();
+  kernel.run = [map = std::move(map), roles](const Call& call) -> StatusOr<Columns> {
+    Columns outputs(roles.size());
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      FL_ASSIGN_OR_RETURN(outputs[i], MapImages(map, call.inputs[i], roles[i], call));
+    }
+    return outputs;
+  };
+  return kernel;
 }
 
 StatusOr<Kernel> MakeRandomImageKernel(ImageMap map, Seed seed, const KernelContext& context) {
@@ -106,16 +165,47 @@ StatusOr<Kernel> MakeRandomImageKernel(ImageMap map, Seed seed, const KernelCont
   return kernel;
 }
 
-Status ExpectImages(const KernelContext& context, Pixels pixels, size_t operands) {
-  FL_RETURN_IF_ERROR(context.ExpectOperands(operands));
-  const DType dtype = context.operands[0].dtype;
+Status NoImage() {
+  return BadSpec(
+      "none of its inputs is an image, with a height, a width and channels. Use decode_image "
+      "first");
+}
+
+Status ExpectPixels(DType dtype, Pixels pixels) {
   if (dtype == DType::kString)
     return BadSpec("it takes pixels, not strings. Use decode_image first");
   if (dtype == DType::kUInt8 || pixels == Pixels::kAnyType ||
-      (pixels == Pixels::kUInt8OrFloat && IsFloat(dtype)))
+      (pixels != Pixels::kUInt8 && IsFloat(dtype)) ||
+      (pixels == Pixels::kUInt16Too && dtype == DType::kUInt16))
     return OkStatus();
-  return BadSpec("images must be uint8{}, not {}", pixels == Pixels::kUInt8 ? "" : " or floats",
-                 NameOf(dtype));
+  return BadSpec("images must be uint8{}{}, not {}{}",
+                 pixels == Pixels::kUInt16Too ? ", uint16" : "",
+                 pixels == Pixels::kUInt8 ? "" : " or floats", NameOf(dtype),
+                 IsFloat(dtype) ? "" : ". Wrap a mask in fl.image.Mask");
+}
+
+Status CheckFill(std::span<const double> values, DType dtype) {
+  for (const double value : values) {
+    const bool fits = IsFloat(dtype) || VisitDType(dtype, [&]<typename T>(T) {
+                        return Convert<double>(Convert<T>(value)) == value;
+                      });
+    if (!fits) return BadSpec("fill is {}, which {} can't hold", value, NameOf(dtype));
+  }
+  return OkStatus();
+}
+
+StatusOr<std::string> FillPixel(std::span<const double> values, DType dtype, int64_t channels) {
+  if (values.size() > 1 && std::ssize(values) != channels)
+    return BadSpec("fill has {} values for {} channels; give one, or one for each", values.size(),
+                   channels);
+  std::string pixel(channels * SizeOf(dtype), '\0');
+  VisitDType(dtype, [&]<typename T>(T) {
+    for (int64_t i = 0; i < channels && !values.empty(); ++i) {
+      const T value = Convert<T>(values[i % values.size()]);
+      std::memcpy(&pixel[i * sizeof value], &value, sizeof value);
+    }
+  });
+  return pixel;
 }
 
 StatusOr<Shape> GreyOrRgb(const Shape& image) {
@@ -132,8 +222,7 @@ Status CheckChannels(Channels expected, const Shape& images) {
   return MisplacedChannels(expected, ToString(OneImage(images)));
 }
 
-Status CheckChannels(Channels expected, const KernelContext& context) {
-  const Operand& images = context.operands[0];
+Status CheckChannels(Channels expected, const Operand& images) {
   if (expected != Channels::kLast || !images.leaf.hints.has_channels_first) return OkStatus();
   return MisplacedChannels(expected, images.shape.ToString());
 }

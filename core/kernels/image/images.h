@@ -8,13 +8,16 @@
 #include "core/base/shared_loops.h"
 #include "core/kernels/framework/kernel.h"
 #include "core/kernels/image/resample.h"
+#include "core/kernels/image/separable.h"
 #include "feedline/v1/image.pb.h"
 
 namespace feedline {
 
+inline constexpr size_t kImageRank = 3;
+
 // What a kernel needs of its Call to process one image.
 struct ImageCall {
-  // `number` is the image's index within the row.
+  // `number` is the image's index within the row. The frames of a clip share one.
   ImageCall(const Call& call, int64_t row, int64_t number)
       : memory(call.memory),
         stream_seed(call.stream_seed),
@@ -52,6 +55,8 @@ class Draws {
   double Uniform(Interval range) { return range.low + Uniform() * (range.high - range.low); }
   double LogUniform(Interval range);
   double Normal();
+  // The logarithm of a draw from a gamma distribution, which itself could underflow.
+  double LogOfGamma(double shape);
   int64_t Below(int64_t count) { return static_cast<int64_t>(Pair() % count); }
   bool Chance(double probability) { return Uniform() < probability; }
 
@@ -74,15 +79,31 @@ inline Channels ChannelsFor(bool channels_first) {
 }
 
 // Both overloads refuse images whose channels are at the wrong end. The first judges by the shape,
-// whose sizes may be unknown, and the second by the steps that made the first operand.
+// whose sizes may be unknown, and the second by the steps that made the operand.
 Status CheckChannels(Channels expected, const Shape& images);
-Status CheckChannels(Channels expected, const KernelContext& context);
+Status CheckChannels(Channels expected, const Operand& images);
 
-// A kernel that transforms each image separately. An image is the last three axes of the operand.
+// Fails unless the last three axes can be those of an image.
+Status CheckImageShape(Channels expected, const Shape& images);
+// A view of `row` that has one row for each of its images.
+Column ImagesIn(const Column& column, int64_t row);
+// How many consecutive images share their random numbers.
+int64_t CountFrames(Role role, const Shape& images);
+
+// Whether the operand is an image, and not something that goes with one.
+bool IsImage(const KernelContext& context, size_t operand);
+Status NoImage();
+
+enum class Pixels : uint8_t { kUInt8, kUInt8OrFloat, kUInt16Too, kAnyType };
+
+Status ExpectPixels(DType dtype, Pixels pixels);
+
+// A kernel that transforms each image separately, and passes its other operands on. An image is the
+// last three axes of an operand.
 struct ImageMap {
-  StatusOr<Columns> operator()(const Call& call) const;
-
-  DType dtype = DType::kUInt8;
+  Pixels pixels = Pixels::kUInt8;
+  // The results' type, if it is not that of the operands.
+  std::optional<DType> dtype;
   // Maps an image's shape to the result's. During inference, sizes may be unknown. If null, the
   // shape stays the same.
   std::function<StatusOr<Shape>(const Shape&)> shape;
@@ -91,16 +112,13 @@ struct ImageMap {
   Channels takes = Channels::kLast;
   // If absent, the channels stay where they are.
   std::optional<Channels> gives;
+  // It may shift or turn the pixels, so that masks, boxes and keypoints would no longer fit.
+  bool moves_pixels = false;
 };
 
-// `context` must have passed ExpectImages.
 StatusOr<Kernel> MakeImageKernel(ImageMap map, const KernelContext& context);
 StatusOr<Kernel> MakeRandomImageKernel(ImageMap map, Seed seed, const KernelContext& context);
 
-enum class Pixels : uint8_t { kUInt8, kUInt8OrFloat, kAnyType };
-
-// Checks the number of operands, and that the first has an allowed type of pixels.
-Status ExpectImages(const KernelContext& context, Pixels pixels, size_t operands = 1);
 // An ImageMap::shape that keeps the shape, but requires 1 or 3 channels.
 StatusOr<Shape> GreyOrRgb(const Shape& image);
 
@@ -127,15 +145,10 @@ struct ImageAxes {
   int64_t depth;
 };
 
-// As VisitDType, for uint8 and the floats.
-template <typename Visitor>
-void VisitPixelType(DType dtype, const Visitor& visit) {
-  if (dtype == DType::kUInt8) return visit(uint8_t{});
-  if (dtype == DType::kFloat16) return visit(Float16{});
-  if (dtype == DType::kBFloat16) return visit(BFloat16{});
-  if (dtype == DType::kFloat32) return visit(float{});
-  visit(double{});
-}
+// The bytes of a pixel that has the values of Fill.image. They must have passed CheckFill.
+StatusOr<std::string> FillPixel(std::span<const double> values, DType dtype, int64_t channels);
+// Fails unless the pixels of `dtype` can have these values.
+Status CheckFill(std::span<const double> values, DType dtype);
 
 // Checks of a spec's fields.
 Status CheckSize(int64_t height, int64_t width);
@@ -148,5 +161,6 @@ StatusOr<Interval> IntervalFromProto(std::string_view field,
 inline constexpr Interval kFractions = {0, 1};
 inline constexpr Interval kAspectRatios = {1e-6, 1e6};
 inline constexpr Interval kByteValues = {0, 255};
+inline constexpr Interval kLengths = {0, 1e6};
 
 }  // namespace feedline

@@ -9,23 +9,9 @@
 namespace feedline {
 namespace {
 
-// Marsaglia and Tsang's method. It returns the logarithm, since a small `shape` gives values that
-// would underflow.
-double LogOfGammaDraw(double shape, Draws& draws) {
-  const double boost = std::log(1 - draws.Uniform()) / shape;
-  const double d = shape + 1 - 1.0 / 3;
-  while (true) {
-    const double x = draws.Normal();
-    const double root = 1 + x / std::sqrt(9 * d);
-    const double v = root * root * root;
-    if (v > 0 && std::log(1 - draws.Uniform()) < x * x / 2 + d - d * v + d * std::log(v))
-      return std::log(d * v) + boost;
-  }
-}
-
 double BetaDraw(double alpha, Draws& draws) {
-  const double own = LogOfGammaDraw(alpha, draws);
-  return 1 / (1 + std::exp(LogOfGammaDraw(alpha, draws) - own));
+  const double own = draws.LogOfGamma(alpha);
+  return 1 / (1 + std::exp(draws.LogOfGamma(alpha) - own));
 }
 
 // The patch's centre can be anywhere in the image, so the image's edges may cut the patch.
@@ -160,8 +146,9 @@ struct Mixer {
 };
 
 StatusOr<Kernel> BuildMixImages(const v1::MixImages& given, KernelContext& context) {
-  FL_RETURN_IF_ERROR(ExpectImages(context, Pixels::kUInt8OrFloat, 2));
+  FL_RETURN_IF_ERROR(context.ExpectOperands(2));
   const Operand& images = context.operands[0];
+  FL_RETURN_IF_ERROR(ExpectPixels(images.dtype, Pixels::kUInt8OrFloat));
   const Operand& labels = context.operands[1];
   v1::MixImages spec = given;
   if (!spec.has_probability()) spec.set_probability(1);
@@ -180,7 +167,7 @@ StatusOr<Kernel> BuildMixImages(const v1::MixImages& given, KernelContext& conte
   if (!IsNumber(labels.dtype))
     return BadSpec("labels must be numbers, not {}", NameOf(labels.dtype));
   FL_RETURN_IF_ERROR(CheckShapes(spec, images.shape, labels.shape, labels.dtype));
-  FL_RETURN_IF_ERROR(CheckChannels(ChannelsOf(spec), context));
+  FL_RETURN_IF_ERROR(CheckChannels(ChannelsOf(spec), images));
 
   const PartialShape shape = images.shape.MergedWith(PartialShape::OfRank(4));
   const PartialShape shares({shape.dims()[0], spec.num_classes()});

@@ -13,9 +13,18 @@ struct RandomErasing {
     if (!draws.Chance(probability)) return OkStatus();
     const ImageAxes axes(in.shape(0), channels_first);
     const Box box = DrawBox(axes, draws);
+    if (values.size() > 1 && std::ssize(values) != axes.planes * axes.depth) {
+      return BadSpec("value has {} numbers for {} channels; give one, or one for each",
+                     values.size(), axes.planes * axes.depth);
+    }
     VisitPixelType(out.dtype(), [&]<typename T>(T) {
       axes.ForEachRun(box, [&](int64_t first, int64_t count) {
-        std::generate_n(out.data<T>() + first, count, [&] { return NextValue<T>(draws); });
+        const int64_t plane = first / (axes.height * axes.width * axes.depth);
+        int64_t depth = 0;
+        std::generate_n(out.data<T>() + first, count, [&] {
+          if (depth == axes.depth) depth = 0;
+          return NextValue<T>(plane + depth++, draws);
+        });
       });
     });
     return OkStatus();
@@ -37,23 +46,21 @@ struct RandomErasing {
   }
 
   template <typename T>
-  T NextValue(Draws& draws) const {
-    if (value) return Convert<T>(*value);
+  T NextValue(int64_t channel, Draws& draws) const {
+    if (!values.empty()) return Convert<T>(values[values.size() == 1 ? 0 : channel]);
     return std::is_integral_v<T> ? Convert<T>(draws.Word()) : Convert<T>(draws.Normal());
   }
 
   double probability;
   Interval scale;
   Interval ratio;
-  // The value to fill with, or absent for noise.
-  std::optional<double> value;
+  // What to fill with, for all channels or for each. Empty for noise.
+  std::vector<double> values;
   bool channels_first;
   Seed seed;
 };
 
 StatusOr<Kernel> BuildRandomErasing(const v1::RandomErasing& spec, KernelContext& context) {
-  FL_RETURN_IF_ERROR(ExpectImages(context, Pixels::kUInt8OrFloat));
-  const DType dtype = context.operands[0].dtype;
   RandomErasing erasing = {.probability = spec.has_probability() ? spec.probability() : 0.5,
                            .channels_first = spec.channels_first(),
                            .seed = SeedOf(spec)};
@@ -62,12 +69,18 @@ StatusOr<Kernel> BuildRandomErasing(const v1::RandomErasing& spec, KernelContext
                       IntervalFromProto("scale", spec.scale(), {0.02, 0.33}, kFractions));
   FL_ASSIGN_OR_RETURN(erasing.ratio,
                       IntervalFromProto("ratio", spec.ratio(), {0.3, 3.3}, kAspectRatios));
-  if (dtype == DType::kUInt8) FL_RETURN_IF_ERROR(CheckWithin("value", spec.value(), kByteValues));
-  if (!spec.random_value()) erasing.value = spec.value();
+  erasing.values = {spec.values().begin(), spec.values().end()};
+  if (erasing.values.empty()) erasing.values = {spec.value()};
+  for (size_t i = 0; i < context.operands.size(); ++i) {
+    if (!IsImage(context, i) || context.operands[i].dtype != DType::kUInt8) continue;
+    for (const double value : erasing.values)
+      FL_RETURN_IF_ERROR(CheckWithin("value", value, kByteValues));
+  }
+  if (spec.random_value()) erasing.values.clear();
   const Channels channels = ChannelsFor(spec.channels_first());
   return MakeRandomImageKernel(
-      {.dtype = dtype, .fill = erasing, .takes = channels, .gives = channels}, erasing.seed,
-      context);
+      {.pixels = Pixels::kUInt8OrFloat, .fill = erasing, .takes = channels, .gives = channels},
+      erasing.seed, context);
 }
 
 FL_REGISTER(Kernels::Add(BuildRandomErasing));

@@ -5,25 +5,24 @@
 #include <cstring>
 #include <numbers>
 
-#include "core/base/arithmetic.h"
-#include "core/kernels/image/pixel_loops.h"
+#include "core/kernels/image/separable.h"
 
 namespace feedline {
 namespace {
 
-// The resampling of one axis. It covers the positions of the result that are not black padding.
+// The resampling of one axis. It covers the positions of the result that are not padding.
 class Axis {
  public:
   Axis(const AxisFraming& framing, Filter filter)
       : framing_(framing),
         filter_(filter),
-        first_(std::max<int64_t>(framing.kept.begin, 0)),
-        size_(std::min(framing.kept.end(), framing.scaled) - first_),
+        first_(framing.Visible().begin),
+        size_(framing.Visible().size),
         step_(static_cast<double>(framing.source.size) / static_cast<double>(framing.scaled)),
         spread_(std::max(step_, 1.0)) {}
 
   int64_t size() const { return size_; }
-  int64_t black_before() const {
+  int64_t padding_before() const {
     return framing_.mirrored ? framing_.kept.end() - first_ - size_ : first_ - framing_.kept.begin;
   }
   int64_t shrinkage() const { return framing_.source.size - framing_.scaled; }
@@ -36,18 +35,12 @@ class Axis {
     return {framing_.source.begin + begin, Inputs(size_ - 1).end() - begin};
   }
 
-  // The taps' input positions count from the beginning of Needed(). `storage` keeps the tables
-  // alive.
-  StatusOr<Taps> MakeTaps(Buffer& storage, Allocator& memory) const {
-    Taps taps = {.outputs = size_, .count = 1};
-    for (int64_t i = 0; i < size_ && blends(); ++i)
-      taps.count = std::max(taps.count, Inputs(i).size);
-    const int64_t stride = taps.weights_stride();
-    FL_ASSIGN_OR_RETURN(storage, memory.Allocate((size_ + taps.count) * 8 + size_ * stride * 2));
-    auto* const firsts = reinterpret_cast<int64_t*>(storage.get());
-    auto* const scratch = reinterpret_cast<double*>(firsts + size_);
-    auto* const weights = reinterpret_cast<int16_t*>(scratch + taps.count);
-    std::fill_n(weights, size_ * stride, 0);
+  // The input positions count from the beginning of Needed().
+  StatusOr<LineFilter> MakeFilter(bool keeps_fractions, Allocator& memory) const {
+    int64_t count = 1;
+    for (int64_t i = 0; i < size_ && blends(); ++i) count = std::max(count, Inputs(i).size);
+    FL_ASSIGN_OR_RETURN(LineFilter made,
+                        LineFilter::Allocate(size_, count, keeps_fractions, memory));
 
     const int64_t begin = Inputs(0).begin;
     const int64_t end = Inputs(size_ - 1).end();
@@ -59,17 +52,16 @@ class Axis {
       const int64_t place = framing_.mirrored ? size_ - 1 - i : i;
       if (blends()) {
         const Range inputs = Inputs(i);
-        const int64_t first = std::min(inputs.begin, end - taps.count);
-        firsts[place] = first - begin;
-        Weigh(i, inputs, scratch, weights + place * stride + (inputs.begin - first));
+        const double first_distance = static_cast<double>(inputs.begin) + 0.5 - Centre(i);
+        const int64_t first = std::min(inputs.begin, end - count);
+        made.Set(place, first - begin, inputs.begin - first, inputs.size, [&](int64_t tap) {
+          return Weight(filter_, (first_distance + static_cast<double>(tap)) / spread_);
+        });
       } else {
-        firsts[place] = std::clamp(static_cast<int64_t>(nearest), begin, end - 1) - begin;
-        weights[place * stride] = 1 << Taps::kBits;
+        made.Copy(place, std::clamp(static_cast<int64_t>(nearest), begin, end - 1) - begin);
       }
     }
-    taps.firsts = firsts;
-    taps.weights = weights;
-    return taps;
+    return made;
   }
 
  private:
@@ -88,21 +80,6 @@ class Axis {
     const int64_t begin = number(Centre(i) - reach);
     const int64_t end = number(Centre(i) + reach);
     return {begin, end - begin};
-  }
-
-  // Rounds the running total rather than each weight, so that their sum is exact.
-  void Weigh(int64_t i, Range inputs, double* totals, int16_t* weights) const {
-    const double first_distance = static_cast<double>(inputs.begin) + 0.5 - Centre(i);
-    double total = 0;
-    for (int64_t tap = 0; tap < inputs.size; ++tap) {
-      total += Weight(filter_, (first_distance + static_cast<double>(tap)) / spread_);
-      totals[tap] = total;
-    }
-    const double scale = (1 << Taps::kBits) / total;
-    for (int64_t tap = 0, given = 0; tap < inputs.size; ++tap) {
-      const int64_t due = std::llrint(totals[tap] * scale);
-      weights[tap] = static_cast<int16_t>(due - std::exchange(given, due));
-    }
   }
 
   const AxisFraming& framing_;
@@ -138,23 +115,17 @@ void Pick(Plane in, const Taps& lines, const Taps& columns, bool whole_runs, int
   }
 }
 
-// Transposes one strip at a time, so that its columns can be blended as lines and every SIMD lane
-// has work.
-Status BlendColumns(Plane in, int64_t height, int64_t width, int64_t channels, const Taps& taps,
-                    Plane out, Allocator& memory) {
-  const int64_t strip = std::min(height, kTransposedLines);
-  const int64_t column_bytes = strip * channels;
-  FL_ASSIGN_OR_RETURN(const Buffer scratch,
-                      memory.Allocate(SaturatingMultiply(width + taps.outputs, column_bytes)));
-  auto* const before = reinterpret_cast<uint8_t*>(scratch.get());
-  uint8_t* const after = before + width * column_bytes;
-  for (int64_t next = 0; next < height; next += strip) {
-    const int64_t y = std::min(next, height - strip);
-    Transpose(in.From(y, 0), strip, width * channels, {before, strip});
-    BlendLines({before, column_bytes}, taps, column_bytes, {after, column_bytes});
-    Transpose({after, strip}, taps.outputs * channels, strip, out.From(y, 0));
-  }
-  return OkStatus();
+void FillImage(const Column& image, std::string_view pixel) {
+  if (pixel.empty()) return std::fill(image.bytes(), image.bytes(1), '\0');
+  const int64_t line_bytes = image.shape(0)[1] * std::ssize(pixel);
+  for (int64_t x = 0; x < line_bytes; x += std::ssize(pixel))
+    pixel.copy(image.bytes() + x, pixel.size());
+  for (int64_t y = 1; y < image.shape(0)[0]; ++y)
+    std::memcpy(image.bytes() + y * line_bytes, image.bytes(), line_bytes);
+}
+
+bool IsAllPadding(const Framing& framing) {
+  return framing.lines.Visible().size == 0 || framing.columns.Visible().size == 0;
 }
 
 double Sinc(double x) {
@@ -176,47 +147,53 @@ double Weight(Filter filter, double distance) {
   return x < 1 ? (1.5 * x - 2.5) * x * x + 1 : ((2.5 - 0.5 * x) * x - 4) * x + 2;
 }
 
+Range AxisFraming::Visible() const {
+  const Range image = left_over.value_or(Range{0, scaled});
+  const int64_t begin = std::max(kept.begin, image.begin);
+  return {begin, std::max<int64_t>(std::min(kept.end(), image.end()) - begin, 0)};
+}
+
+void AxisFraming::Then(const AxisFraming& next) {
+  left_over = Visible();
+  kept = {mirrored ? kept.end() - next.kept.end() : kept.begin + next.kept.begin, next.kept.size};
+  mirrored = mirrored != next.mirrored;
+}
+
 Box NeededBox(const Framing& framing) {
+  if (IsAllPadding(framing)) return {0, 0, 1, 1};
   const Range lines = Axis(framing.lines, framing.filter).Needed();
   const Range columns = Axis(framing.columns, framing.filter).Needed();
   return {lines.begin, columns.begin, lines.size, columns.size};
 }
 
 Status Resample(const ImagePart& source, const Framing& framing, const Column& out,
-                Allocator& memory) {
+                Allocator& memory, std::string_view fill) {
   const Axis lines(framing.lines, framing.filter);
   const Axis columns(framing.columns, framing.filter);
+  if (lines.size() < out.shape(0)[0] || columns.size() < out.shape(0)[1]) FillImage(out, fill);
+  if (IsAllPadding(framing)) return OkStatus();
+
   const Box box = NeededBox(framing);
-  const int64_t pixel_bytes = out.shape(0)[2] * SizeOf(out.dtype());
+  const int64_t channels = out.shape(0)[2];
+  const int64_t pixel_bytes = channels * SizeOf(out.dtype());
   const Plane from = Plane{source.pixels.data<uint8_t>(), source.box.width * pixel_bytes}.From(
       box.top - source.box.top, (box.left - source.box.left) * pixel_bytes);
   const Plane to = Plane{out.data<uint8_t>(), out.shape(0)[1] * pixel_bytes}.From(
-      lines.black_before(), columns.black_before() * pixel_bytes);
-  if (lines.size() < out.shape(0)[0] || columns.size() < out.shape(0)[1])
-    std::fill(out.bytes(), out.bytes(1), '\0');
+      lines.padding_before(), columns.padding_before() * pixel_bytes);
 
-  Buffer line_tables;
-  Buffer column_tables;
-  FL_ASSIGN_OR_RETURN(const Taps line_taps, lines.MakeTaps(line_tables, memory));
-  FL_ASSIGN_OR_RETURN(const Taps column_taps, columns.MakeTaps(column_tables, memory));
-  if (!lines.blends() && !columns.blends()) {
-    Pick(from, line_taps, column_taps, columns.is_a_plain_crop(), pixel_bytes, to);
+  const bool blends = lines.blends() || columns.blends();
+  const bool keeps_fractions = blends && out.dtype() != DType::kUInt8;
+  FL_ASSIGN_OR_RETURN(const LineFilter down, lines.MakeFilter(keeps_fractions, memory));
+  FL_ASSIGN_OR_RETURN(const LineFilter across, columns.MakeFilter(keeps_fractions, memory));
+  if (!blends) {
+    Pick(from, down.taps(), across.taps(), columns.is_a_plain_crop(), pixel_bytes, to);
     return OkStatus();
   }
-
   // Orders the two passes as Pillow 13 does, since the order decides the rounding. It also keeps
   // the intermediate image small when the source is thin.
-  const bool lines_first = lines.shrinkage() > std::max<int64_t>(2 * columns.shrinkage(), 0);
-  const int64_t height = lines_first ? lines.size() : box.height;
-  const int64_t line_bytes = (lines_first ? box.width : columns.size()) * pixel_bytes;
-  FL_ASSIGN_OR_RETURN(const Buffer scratch,
-                      memory.Allocate(SaturatingMultiply(height, line_bytes)));
-  const Plane between = {reinterpret_cast<uint8_t*>(scratch.get()), line_bytes};
-  if (lines_first) BlendLines(from, line_taps, line_bytes, between);
-  FL_RETURN_IF_ERROR(BlendColumns(lines_first ? between : from, height, box.width, pixel_bytes,
-                                  column_taps, lines_first ? to : between, memory));
-  if (!lines_first) BlendLines(between, line_taps, line_bytes, to);
-  return OkStatus();
+  const bool down_first = lines.shrinkage() > std::max<int64_t>(2 * columns.shrinkage(), 0);
+  return SeparableFilter{down, across, down_first}.Apply(from, {box.height, box.width, channels},
+                                                         out.dtype(), to, memory);
 }
 
 }  // namespace feedline

@@ -1,4 +1,4 @@
-// Crops, resizes and mirrors an image in one go, with Pillow's filters in integer arithmetic.
+// Crops, resizes and mirrors an image in one go, with Pillow's filters.
 #pragma once
 
 #include "core/formats/images/image.h"
@@ -12,6 +12,13 @@ enum class Filter : uint8_t { kBilinear, kBicubic, kNearest, kLanczos };
 int Reach(Filter filter);
 double Weight(Filter filter, double distance);
 
+struct Size {
+  bool operator==(const Size&) const = default;
+
+  int64_t height;
+  int64_t width;
+};
+
 struct Range {
   int64_t end() const { return begin + size; }
 
@@ -24,27 +31,37 @@ struct Range {
 struct AxisFraming {
   explicit AxisFraming(int64_t size) : source{0, size}, scaled(size), kept{0, size} {}
 
+  // The part of `kept` that is not padding. It may be empty.
+  Range Visible() const;
+  // Adds a step that does not scale.
+  void Then(const AxisFraming& next);
+
   // The filter reads no pixel outside this range.
   Range source;
   int64_t scaled;
-  // This range must overlap the scaled axis. Any part of it beyond that axis is black.
+  // Any part of this range beyond the scaled axis is padding.
   Range kept;
+  // So is any part beyond this one, which earlier crops have left.
+  std::optional<Range> left_over;
   bool mirrored = false;
 };
 
 struct Framing {
   Framing(int64_t height, int64_t width) : lines(height), columns(width) {}
 
+  Size size() const { return {lines.kept.size, columns.kept.size}; }
+
   AxisFraming lines;
   AxisFraming columns;
   Filter filter = Filter::kBilinear;
 };
 
-// The part of the source that the result depends on.
+// The part of the source that the result depends on, or one pixel if there is none.
 Box NeededBox(const Framing& framing);
 
-// `source` must cover NeededBox(framing). Only uint8 pixels can be scaled. `out` is one row.
+// `source` must cover NeededBox(framing). Only uint8, uint16 and float pixels can be blended. `out`
+// is one row. `fill` has the bytes of a pixel of padding, which is black without them.
 Status Resample(const ImagePart& source, const Framing& framing, const Column& out,
-                Allocator& memory);
+                Allocator& memory, std::string_view fill = {});
 
 }  // namespace feedline

@@ -18,7 +18,7 @@ struct Tap {
   float weight;
 };
 
-std::vector<Tap> Taps(const v1::Resize& spec, int64_t from, int64_t to) {
+std::vector<Tap> FindTaps(const v1::Resize& spec, int64_t from, int64_t to) {
   const bool corners = spec.grid() == v1::Resize::ALIGN_CORNERS;
   const bool centers = spec.grid() == v1::Resize::HALF_PIXEL_CENTERS;
   const float scale = corners && to > 1 ? static_cast<float>(from - 1) / static_cast<float>(to - 1)
@@ -66,8 +66,8 @@ Status Resize(const v1::Resize& spec, const Call& call, const Geometry& given,
   FL_ASSIGN_OR_RETURN(const Buffer claim,
                       call.memory.Allocate((given.settings[0][0] + given.settings[0][1]) *
                                            static_cast<int64_t>(sizeof(Tap))));
-  const std::vector<Tap> lines = Taps(spec, height, given.settings[0][0]);
-  const std::vector<Tap> columns = Taps(spec, width, given.settings[0][1]);
+  const std::vector<Tap> lines = FindTaps(spec, height, given.settings[0][0]);
+  const std::vector<Tap> columns = FindTaps(spec, width, given.settings[0][1]);
   const int64_t pixel_bytes = channels * SizeOf(input.dtype());
   char* out = output.bytes();
   for (const char* image = input.bytes(); image < input.bytes(input.rows());
@@ -111,7 +111,7 @@ FL_REGISTER(Kernels::Add(BuildResize));
 
 StatusOr<Kernel> MakeResizingKernel(Shaped shaped, const KernelContext& context) {
   const Channels channels = context.rules.is_imported ? Channels::kAnywhere : Channels::kLast;
-  FL_RETURN_IF_ERROR(CheckChannels(channels, context));
+  FL_RETURN_IF_ERROR(CheckChannels(channels, context.operands[0]));
   shaped.shape = [channels, shape = shaped.shape](const Geometry& given) -> StatusOr<Shape> {
     FL_RETURN_IF_ERROR(CheckChannels(channels, given.shapes[0]));
     return shape(given);

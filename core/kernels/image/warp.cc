@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstring>
+
+#include "core/kernels/image/separable.h"
 
 namespace feedline {
 namespace {
@@ -71,41 +74,124 @@ struct Source {
   std::array<uint8_t, 3> fill;
 };
 
-template <int kChannels, int kTaps>
-void WarpWith(const Source<kChannels> source, const Affine& map, Filter filter, uint8_t* out) {
-  // One table for each kTaps is enough, since no two filters have the same number of taps.
-  static const Weights<kTaps> weights = kTaps > 1 ? MakeWeights<kTaps>(filter) : Weights<kTaps>();
+// Calls `visit` for each pixel of the result, with the y and x in the source, in fixed point.
+template <typename Visit>
+void ForEachPlace(const Affine& map, const Shape& result, Visit visit) {
+  const int64_t height = result[0];
+  const int64_t width = result[1];
   const int64_t x_step = Fixed(map.x_per_x);
   const int64_t y_step = Fixed(map.y_per_x);
-  for (int64_t line = 0; line < source.height; ++line) {
+  for (int64_t line = 0; line < height; ++line) {
     const double centre = static_cast<double>(line) + 0.5;
-    int64_t x = Fixed(map.x_per_x / 2 + map.x_per_y * centre + map.x_shift);
-    int64_t y = Fixed(map.y_per_x / 2 + map.y_per_y * centre + map.y_shift);
-    for (int64_t i = 0; i < source.width; ++i, x += x_step, y += y_step, out += kChannels) {
-      if constexpr (kTaps == 1) {
-        std::copy_n(source.At(y >> kPlaceBits, x >> kPlaceBits), kChannels, out);
-      } else {
-        source.template Interpolate<kTaps>(y, x, weights, out);
-      }
-    }
+    int64_t x = Fixed(map.X(0.5, centre));
+    int64_t y = Fixed(map.Y(0.5, centre));
+    for (int64_t i = 0; i < width; ++i, x += x_step, y += y_step) visit(y, x);
   }
 }
 
+template <int kChannels, int kTaps>
+void WarpWith(const Source<kChannels> source, const Affine& map, Filter filter, const Column& out) {
+  // One table for each kTaps is enough, since no two filters have the same number of taps.
+  static const Weights<kTaps> weights = kTaps > 1 ? MakeWeights<kTaps>(filter) : Weights<kTaps>();
+  ForEachPlace(map, out.shape(0), [source, to = out.data<uint8_t>()](int64_t y, int64_t x) mutable {
+    if constexpr (kTaps == 1) {
+      std::copy_n(source.At(y >> kPlaceBits, x >> kPlaceBits), kChannels, to);
+    } else {
+      source.template Interpolate<kTaps>(y, x, weights, to);
+    }
+    to += kChannels;
+  });
+}
+
 template <int kChannels>
-void WarpChannels(const Column& in, const Affine& map, Filter filter, uint8_t fill,
-                  const Column& out) {
+void WarpBytes(const Column& in, const Affine& map, Filter filter, std::string_view fill,
+               const Column& out) {
   const auto warp = filter == Filter::kNearest    ? WarpWith<kChannels, 1>
                     : filter == Filter::kBilinear ? WarpWith<kChannels, 2>
                     : filter == Filter::kBicubic  ? WarpWith<kChannels, 4>
                                                   : WarpWith<kChannels, 6>;
-  warp({in.data<uint8_t>(), in.shape(0)[0], in.shape(0)[1], {fill, fill, fill}}, map, filter,
-       out.data<uint8_t>());
+  Source<kChannels> source = {in.data<uint8_t>(), in.shape(0)[0], in.shape(0)[1]};
+  std::copy_n(fill.begin(), kChannels, source.fill.begin());
+  warp(source, map, filter, out);
+}
+
+// An image of any type and any number of channels.
+struct AnySource {
+  const char* At(int64_t y, int64_t x) const {
+    return y < 0 || x < 0 || y >= height || x >= width
+               ? fill.data()
+               : pixels + (y * width + x) * std::ssize(fill);
+  }
+
+  const char* pixels;
+  int64_t height;
+  int64_t width;
+  std::string_view fill;
+};
+
+// The weights of the pixels around a place on one axis, which is in fixed point.
+struct Neighbours {
+  Neighbours(int64_t place, Filter filter) : count(2 * int64_t{Reach(filter)}) {
+    const double centred = std::ldexp(static_cast<double>(place), -kPlaceBits) - 0.5;
+    first = static_cast<int64_t>(std::floor(centred)) - Reach(filter) + 1;
+    double total = 0;
+    for (int64_t i = 0; i < count; ++i)
+      total += weights[i] = Weight(filter, static_cast<double>(first + i) - centred);
+    for (double& weight : weights) weight /= total;
+  }
+
+  int64_t count;
+  int64_t first = 0;
+  std::array<double, 6> weights = {};
+};
+
+template <typename T>
+void WarpBlending(const AnySource& source, const Affine& map, Filter filter, const Column& out) {
+  T* to = out.data<T>();
+  ForEachPlace(map, out.shape(0), [&](int64_t y, int64_t x) {
+    const Neighbours lines(y, filter);
+    const Neighbours columns(x, filter);
+    for (size_t byte = 0; byte < source.fill.size(); byte += sizeof(T)) {
+      double sum = 0;
+      for (int64_t line = 0; line < lines.count; ++line) {
+        for (int64_t column = 0; column < columns.count; ++column) {
+          const double weight = lines.weights[line] * columns.weights[column];
+          if (weight == 0) continue;
+          T value;
+          std::memcpy(static_cast<void*>(&value),
+                      source.At(lines.first + line, columns.first + column) + byte, sizeof value);
+          sum += weight * Convert<double>(value);
+        }
+      }
+      *to++ = ToPixel<T>(sum);
+    }
+  });
 }
 
 }  // namespace
 
-void Warp(const Column& in, const Affine& map, Filter filter, uint8_t fill, const Column& out) {
-  (in.shape(0)[2] == 1 ? WarpChannels<1> : WarpChannels<3>)(in, map, filter, fill, out);
+Affine Affine::Inverse() const {
+  const double determinant = x_per_x * y_per_y - x_per_y * y_per_x;
+  Affine inverse = {y_per_y / determinant,  -x_per_y / determinant, 0,
+                    -y_per_x / determinant, x_per_x / determinant,  0};
+  const double x = inverse.X(x_shift, y_shift);
+  inverse.y_shift = -inverse.Y(x_shift, y_shift);
+  inverse.x_shift = -x;
+  return inverse;
+}
+
+void Warp(const Column& in, const Affine& map, Filter filter, std::string_view fill,
+          const Column& out) {
+  if (in.dtype() == DType::kUInt8 && (fill.size() == 1 || fill.size() == 3))
+    return (fill.size() == 1 ? WarpBytes<1> : WarpBytes<3>)(in, map, filter, fill, out);
+  const AnySource source = {in.bytes(), in.shape(0)[0], in.shape(0)[1], fill};
+  if (filter != Filter::kNearest) {
+    return VisitPixelType(in.dtype(),
+                          [&]<typename T>(T) { WarpBlending<T>(source, map, filter, out); });
+  }
+  ForEachPlace(map, out.shape(0), [&, to = out.bytes()](int64_t y, int64_t x) mutable {
+    to = std::copy_n(source.At(y >> kPlaceBits, x >> kPlaceBits), fill.size(), to);
+  });
 }
 
 }  // namespace feedline

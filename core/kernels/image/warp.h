@@ -6,8 +6,12 @@
 
 namespace feedline {
 
-// Maps a point of the result to a point of the source. The first pixel covers (0, 0) to (1, 1).
+// Maps points to points. The first pixel covers (0, 0) to (1, 1).
 struct Affine {
+  double X(double x, double y) const { return x_per_x * x + x_per_y * y + x_shift; }
+  double Y(double x, double y) const { return y_per_x * x + y_per_y * y + y_shift; }
+  Affine Inverse() const;
+
   double x_per_x = 1;
   double x_per_y = 0;
   double x_shift = 0;
@@ -16,8 +20,12 @@ struct Affine {
   double y_shift = 0;
 };
 
-// Each column is one grey or RGB uint8 image, and both have the same shape. Points outside the
-// source have the value `fill`.
-void Warp(const Column& in, const Affine& map, Filter filter, uint8_t fill, const Column& out);
+// Warp can't reach points whose coordinates are larger.
+inline constexpr double kMaxWarpedPlace = 1e11;
+
+// Each column is one image, and `map` goes from the result to the source. Points outside the source
+// have the pixel `fill`. Only uint8, uint16 and float pixels can be blended.
+void Warp(const Column& in, const Affine& map, Filter filter, std::string_view fill,
+          const Column& out);
 
 }  // namespace feedline

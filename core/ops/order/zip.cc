@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/arithmetic.h"
+#include "core/kernels/framework/hints.h"
 #include "core/ops/batching/grouping_node.h"
 #include "core/ops/order/paired_inputs.h"
 #include "core/runtime/order/access.h"
@@ -273,6 +274,25 @@ int64_t Shorter(int64_t a, int64_t b) {
   return a == kInfinite || b == kInfinite ? std::max(a, b) : std::min(a, b);
 }
 
+// Zipped images may well be unrelated, so only a pair that looks like an image and its mask counts.
+Status CheckSeeds(const std::vector<LeafSpec>& leaves) {
+  const auto kind = [](const LeafSpec& leaf) {
+    const bool has_channels = leaf.shape.has_rank() && leaf.shape.rank() >= 3;
+    const int64_t channels =
+        has_channels ? leaf.shape.dims().end()[leaf.hints.has_channels_first ? -3 : -1] : 0;
+    return std::pair(leaf.hints.role, channels);
+  };
+  std::map<std::pair<Role, int64_t>, SeedCheck> by_kind;
+  for (const LeafSpec& leaf : leaves) {
+    if (leaf.hints.seeded_moves.empty()) continue;
+    for (const auto& [other, seeds] : by_kind) {
+      if (other != kind(leaf)) FL_RETURN_IF_ERROR(seeds.Check(leaf.hints));
+    }
+    by_kind[kind(leaf)].Remember(leaf.hints);
+  }
+  return OkStatus();
+}
+
 StatusOr<NodePtr> BuildZip(const v1::Zip& spec, OpContext& context) {
   Structure structure = Structure::Tuple(context.inputs.size());
   if (spec.has_structure()) {
@@ -286,6 +306,7 @@ StatusOr<NodePtr> BuildZip(const v1::Zip& spec, OpContext& context) {
                                     element.leaves.end());
     signature.cardinality = Shorter(signature.cardinality, cardinality);
   }
+  if (!context.rules.has_old_cursor) FL_RETURN_IF_ERROR(CheckSeeds(signature.element.leaves));
   signature.element.structure = structure.Grafted(subtrees);
   NodeHeader header = context.Header(signature);
   header.width = 0;
