@@ -272,7 +272,7 @@ def test_a_seed_of_its_own_outweighs_the_streams(client):
     ("value", "function", "phrase"),
     [
         (b"file", lambda x: fl.image.resize(x, 8), "Use decode_image first"),
-        (PHOTO / 255, lambda x: fl.image.resize(x, 8), "must be uint8, not float64"),
+        (PHOTO / 255, lambda x: fl.image.color_jitter(x, 1), "must be uint8, not float64"),
         (PHOTO[0], lambda x: fl.image.resize(x, 8), "[61, 3] is not that of images"),
         (PHOTO[:0], fl.image.random_horizontal_flip, "[0, 61, 3] is not that of images"),
         (PHOTO, lambda x: fl.image.resize(x, 8, "cubic"), "use one of bilinear"),

@@ -19,6 +19,7 @@ from feedline._client.inspection import Origin
 from feedline._client.local import local
 from feedline._client.stream import Stream
 from feedline._fleet.joined_cursors import merge_cursors
+from feedline._image.from_torchvision import from_torchvision
 from feedline._spec import readers as _readers
 from feedline._spec.csv_source import csv, decode_csv
 from feedline._spec.dataset import Dataset
@@ -198,6 +199,7 @@ __all__ = [
     "from_tensors",
     "from_tf",
     "from_tf_graph",
+    "from_torchvision",
     "gather",
     "gather_nd",
     "get_output_classes",

@@ -9,6 +9,7 @@ import numpy as np
 
 from feedline._base import nests
 from feedline._base.error import choice, invalid
+from feedline._image.geometry import aspect_bucket
 from feedline._spec import graphs, outlines
 from feedline._spec.operators import (
     Integer,
@@ -224,6 +225,26 @@ class BatchingOps(Operators):
             ),
         )
         return type(self)(Node(name=name, group_by_window=spec), inputs)
+
+    def batch_by_aspect_ratio(
+        self,
+        shape_of: Callable[..., Any],
+        sizes: Sequence[tuple[int, int]],
+        batch_size: int,
+        drop_remainder: bool = False,
+        name: str | None = None,
+    ) -> Self:
+        """Batches the images that `fl.image.resize_to_bucket` gives the same one of `sizes`.
+
+        `shape_of` takes an element, and gives its image's height and width before that resize. If
+        they come from `fl.image_shape`, no image is decoded to find its batch.
+        """
+        return self.group_by_window(
+            lambda *element: aspect_bucket(shape_of(*element), sizes),
+            lambda _, window: window.batch(batch_size, drop_remainder),
+            batch_size,
+            name=name,
+        )
 
     def bucket_by_sequence_length(
         self,

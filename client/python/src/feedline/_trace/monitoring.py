@@ -206,8 +206,8 @@ def _refuse_torchvision(module: Any, inputs: Any) -> None:
     is_transform = any(kind.__module__.startswith("torchvision.") for kind in type(module).__mro__)
     if _monitors.get() and is_transform and _holds_placeholder(inputs):
         raise TypeError(
-            f"torchvision's {type(module).__name__} can't be traced; fl.image has the common "
-            "transforms"
+            f"torchvision's {type(module).__name__} can't be traced; "
+            "fl.from_torchvision(transform) gives a function that can"
         )
 
 

@@ -1,0 +1,1 @@
+"""The functions of feedline.image, and the translation of torchvision transforms into them."""
