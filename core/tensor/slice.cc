@@ -98,6 +98,9 @@ StatusOr<LeafSpec> Unstacked(const LeafSpec& leaf) {
   LeafSpec item = leaf;
   item.shape = leaf.shape.WithoutFirst();
   item.hints.first = AxisHints::First::kUnknown;
+  // The items of a clip are plain images.
+  if (item.hints.role == Role::kClip && leaf.shape.has_rank() && leaf.shape.rank() <= 4)
+    item.hints.role = Role::kNone;
   if (leaf.ragged_rank > 0) {
     --item.ragged_rank;
   } else if (leaf.tensor_class == TensorClass::kRagged) {

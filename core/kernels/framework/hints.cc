@@ -37,14 +37,14 @@ bool KeepsChannelsFirst(const v1::Step& step, std::span<const Operand> operands)
 }
 
 // A target that loses its role is refused by the transforms, but a clip would be taken for a batch.
-// So a clip stays one through any step that may keep its rank.
+// So a clip stays one through any step that may keep all its axes.
 Role RoleOf(const v1::Step& step, std::span<const Operand> tensors, const PartialShape& result) {
   std::optional<Role> shared;
   for (const Operand& tensor : tensors) {
     const Role role = tensor.leaf.hints.role;
     const PartialShape& shape = tensor.leaf.shape;
     if (role == Role::kClip &&
-        (!shape.has_rank() || !result.has_rank() || shape.rank() == result.rank()))
+        (!shape.has_rank() || !result.has_rank() || shape.rank() <= result.rank()))
       return role;
     if (tensor.constant || shape.is_scalar()) continue;
     shared = shared.value_or(role) == role ? role : Role::kNone;

@@ -170,6 +170,7 @@ struct Mover {
                      const Column& output) const {
     const Movable& movable = movables[operand];
     const Column out = movable.Pictures(output, row);
+    if (out.rows() == 0) return OkStatus();
     std::string fill;
     if (padding) {
       FL_ASSIGN_OR_RETURN(fill, FillPixel(padding->For(movable), out.dtype(), out.shape(0)[2]));

@@ -162,20 +162,29 @@ int64_t NearestBucket(const std::vector<Size>& buckets, Size image) {
          buckets.begin();
 }
 
+// The least size of the image's aspect ratio that covers the bucket.
+Size Covering(Size image, Size bucket) {
+  const auto height = static_cast<double>(image.height);
+  const auto width = static_cast<double>(image.width);
+  const double factor = std::max(static_cast<double>(bucket.height) / height,
+                                 static_cast<double>(bucket.width) / width);
+  return {RoundToEven(height * factor), RoundToEven(width * factor)};
+}
+
 StatusOr<Kernel> BuildResizeToBucket(const v1::ResizeToBucket& spec, KernelContext& context) {
   FL_ASSIGN_OR_RETURN(const Filter filter, FilterFromProto(spec.filter()));
   FL_ASSIGN_OR_RETURN(const std::vector<Size> buckets, BucketsFromProto(spec.sizes()));
   MoveStep step = ResizeStep();
-  step.size = [buckets](Size size) {
-    if (IsKnown(size)) return buckets[NearestBucket(buckets, size)];
-    return buckets.size() == 1 ? buckets[0] : kUnknownImageSize;
+  step.size = [buckets](Size size) -> StatusOr<Size> {
+    if (!IsKnown(size)) return buckets.size() == 1 ? buckets[0] : kUnknownImageSize;
+    FL_RETURN_IF_ERROR(CheckSize(size.height, size.width));
+    const Size bucket = buckets[NearestBucket(buckets, size)];
+    const Size scaled = Covering(size, bucket);
+    FL_RETURN_IF_ERROR(CheckSize(scaled.height, scaled.width));
+    return bucket;
   };
   step.edit = [filter, at_random = spec.random_crop()](Move& move, const MoveContext& known) {
-    const auto height = static_cast<double>(known.before.height);
-    const auto width = static_cast<double>(known.before.width);
-    const double factor = std::max(static_cast<double>(known.after.height) / height,
-                                   static_cast<double>(known.after.width) / width);
-    Scale(move, {RoundToEven(height * factor), RoundToEven(width * factor)}, filter);
+    Scale(move, Covering(known.before, known.after), filter);
     const auto crop = [&](AxisFraming& axis, int64_t size) {
       axis.kept = at_random ? Range{known.draws.Below(axis.scaled - size + 1), size}
                             : Central(size, axis.scaled);

@@ -229,8 +229,11 @@ def test_the_frames_of_a_clip_share_their_draws(client):
         [batch] = client.stream(dataset, seed=1)
         assert (batch[:, 0] == batch[:, 1]).all()
         assert len({clip.tobytes() for clip in batch}) == 6
-    images = next(client.stream(film.map(augment), seed=1))
-    assert len({image.tobytes() for image in images}) == 4
+    [stacked] = next(client.stream(clips.map(lambda x: augment(x[None])), seed=1))
+    assert (stacked[0] == stacked[1]).all()
+    for batches in (film, clips.unbatch().batch(4)):
+        images = next(client.stream(batches.map(augment), seed=1))
+        assert len({image.tobytes() for image in images}) == 4
 
 
 def test_fused_steps_move_targets_as_separate_ones_do(client):

@@ -161,6 +161,7 @@ def test_images_are_batched_by_aspect_ratio_without_being_decoded_for_it(client)
         (lambda x: fl.image.random_resize(x, 9, 9), ["the smaller first"]),
         (lambda x: fl.image.random_resize(fl.stack([x] * 30), 9, 99), ["before batch"]),
         (lambda x: fl.image.resize_to_bucket(x, []), ["sizes"]),
+        (lambda x: fl.image.resize_to_bucket(x, [(1, 10**6)]), ["1000000 x 1000000"]),
         (lambda x: fl.image.resize(x.astype("int32"), 4), ["int32", "fl.image.Mask"]),
     ],
 )
