@@ -108,6 +108,9 @@ StatusOr<ElementSpec> FromProto(const v1::ElementSpec& spec) {
     LeafSpec& leaf = element.leaves.emplace_back();
     leaf.tensor_class = static_cast<TensorClass>(proto.tensor_class());
     leaf.ragged_rank = proto.ragged_rank();
+    // A later daemon may know more roles.
+    if (v1::TensorRole::Kind_IsValid(proto.role()))
+      leaf.hints.role = static_cast<Role>(proto.role());
     FL_ASSIGN_OR_RETURN(leaf.dtype, FromProto(proto.dtype()));
     FL_ASSIGN_OR_RETURN(leaf.shape, FromProto(proto.shape()));
     FL_ASSIGN_OR_RETURN(leaf.index_dtype,
@@ -131,6 +134,7 @@ v1::ElementSpec ToProto(const ElementSpec& spec) {
     out.set_tensor_class(static_cast<v1::TensorClass>(leaf.tensor_class));
     out.set_dtype(ToProto(leaf.dtype));
     out.set_window(leaf.window);
+    out.set_role(static_cast<v1::TensorRole::Kind>(leaf.hints.role));
     *out.mutable_shape() = ToProto(leaf.shape);
     if (leaf.tensor_class == TensorClass::kRagged) {
       out.set_ragged_rank(leaf.ragged_rank);
