@@ -31,6 +31,7 @@ Status CutShort() { return BadData("the BMP is damaged: it is cut short"); }
 struct Bitmap {
   bool has_runs() const { return compression == kRunsOf8Bits || compression == kRunsOf4Bits; }
   int64_t line_bytes() const { return DivideRoundingUp(width * bits, 32) * 4; }
+  int channels() const { return is_grey_ramp ? 1 : masks[3] != 0 ? 4 : 3; }
 
   int64_t height = 0;
   int64_t width = 0;
@@ -166,10 +167,15 @@ Status ExpandRuns(const Bitmap& bitmap, std::span<uint8_t> indices) {
   return OkStatus();
 }
 
-Pixel ReadPixel(const Bitmap& bitmap, const uint8_t* line, int64_t x) {
+uint8_t ReadIndex(const Bitmap& bitmap, const uint8_t* line, int64_t x) {
   const int bits = bitmap.has_runs() ? 8 : bitmap.bits;
+  return line[x * bits / 8] >> (8 - bits - x * bits % 8) & ((1 << bits) - 1);
+}
+
+Pixel ReadPixel(const Bitmap& bitmap, const uint8_t* line, int64_t x) {
+  const int bits = bitmap.bits;
+  if (bits <= 8) return bitmap.palette[ReadIndex(bitmap, line, x)];
   const uint8_t* const first = line + x * bits / 8;
-  if (bits <= 8) return bitmap.palette[*first >> (8 - bits - x * bits % 8) & ((1 << bits) - 1)];
   uint32_t stored = 0;
   for (int i = 0; i < bits / 8; ++i) stored |= uint32_t{first[i]} << 8 * i;
   Pixel pixel = {0, 0, 0, 255};
@@ -187,7 +193,8 @@ Pixel ReadPixel(const Bitmap& bitmap, const uint8_t* line, int64_t x) {
 
 StatusOr<ImageHeader> ReadBmpHeader(std::string_view bytes, const ImageOptions& options) {
   FL_ASSIGN_OR_RETURN(const Bitmap bitmap, Parse(bytes, options.tensorflow_rules));
-  return ImageHeader{ImageFormat::kBmp, bitmap.height, bitmap.width, bitmap.is_grey_ramp};
+  return ImageHeader{ImageFormat::kBmp,   bitmap.height,     bitmap.width,
+                     bitmap.is_grey_ramp, /*orientation=*/1, bitmap.channels()};
 }
 
 StatusOr<Column> DecodeBmp(std::string_view bytes, const ImageOptions& options,
@@ -207,8 +214,9 @@ StatusOr<Column> DecodeBmp(std::string_view bytes, const ImageOptions& options,
     return CutShort();
   }
 
+  const bool gives_indices = options.gives_numbers && bitmap.bits <= 8;
   int channels = options.channels;
-  if (channels == 0) channels = bitmap.is_grey_ramp ? 1 : bitmap.masks[3] != 0 ? 4 : 3;
+  if (channels == 0) channels = gives_indices ? 1 : bitmap.channels();
   FL_ASSIGN_OR_RETURN(
       const Column image,
       Column::Allocate(DType::kUInt8, Layout(1, {height, width, channels}), allocator));
@@ -216,6 +224,10 @@ StatusOr<Column> DecodeBmp(std::string_view bytes, const ImageOptions& options,
   for (int64_t y = 0; y < height; ++y) {
     const uint8_t* const line = lines + line_bytes * (bitmap.is_top_down ? y : height - 1 - y);
     for (int64_t x = 0; x < width; ++x) {
+      if (gives_indices) {
+        *out++ = ReadIndex(bitmap, line, x);
+        continue;
+      }
       Pixel pixel = ReadPixel(bitmap, line, x);
       if (channels == 1) pixel[0] = (299 * pixel[0] + 587 * pixel[1] + 114 * pixel[2]) / 1000;
       out = std::copy_n(pixel.begin(), channels, out);

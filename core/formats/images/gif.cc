@@ -78,9 +78,14 @@ class GifDecoder {
       return BadData("the GIF is damaged: a frame has no colours, or no pixels");
     const int64_t height = gif_->SHeight;
     const int64_t width = gif_->SWidth;
-    FL_ASSIGN_OR_RETURN(const Column frame,
-                        Column::Allocate(DType::kUInt8, Layout(1, {height, width, 3}), allocator));
+    const bool gives_indices = options_.gives_numbers;
+    const Layout layout(1, {height, width, gives_indices ? 1 : 3});
+    FL_ASSIGN_OR_RETURN(const Column frame, Column::Allocate(DType::kUInt8, layout, allocator));
     const auto paint = [&, pixels = frame.data<uint8_t>()](int64_t pixel, int index) {
+      if (gives_indices) {
+        pixels[pixel] = index;
+        return;
+      }
       const GifColorType colour =
           index < colours->ColorCount ? colours->Colors[index] : GifColorType{};
       pixels[pixel * 3] = colour.Red;

@@ -140,6 +140,17 @@ StatusOr<ImageHeader> ReadImageHeader(std::string_view bytes, const ImageOptions
   return header;
 }
 
+StatusOr<Shape> ReadImageShape(std::string_view bytes, bool exif_orientation, const Rules& rules) {
+  const bool is_jpeg = bytes.starts_with("\xFF\xD8");
+  if (rules.is_imported || (is_jpeg && !exif_orientation)) return ReadJpegShape(bytes);
+  if (!is_jpeg) FL_RETURN_IF_ERROR(rules.KeepOldDamage("the shape of any image but a JPEG"));
+  const ImageOptions options = {.exif_orientation = exif_orientation, .max_pixels = kInt64Max};
+  FL_ASSIGN_OR_RETURN(const ImageHeader header, ReadImageHeader(bytes, options));
+  if (std::max(header.height, header.width) > INT32_MAX)
+    return BadData("the image is damaged: it declares {} x {} pixels", header.height, header.width);
+  return Shape{header.height, header.width, header.channels};
+}
+
 StatusOr<ImagePart> DecodeImage(std::string_view bytes, const ImageHeader& header,
                                 const ImageOptions& options, const Box& wanted,
                                 Allocator& allocator, ContentCache* indexes) {

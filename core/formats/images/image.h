@@ -42,6 +42,9 @@ struct ImageOptions {
   int64_t max_pixels = kDefaultMaxPixels;
   JpegOptions jpeg;
   Rules rules;
+  // For masks. A palette image gives its indices, and an image of one bit gives 0 and 1. Netpbm's
+  // values are not scaled, and a TIFF may give int64. It needs `keep_depth`, and 0 `channels`.
+  bool gives_numbers = false;
 };
 
 enum class ImageFormat : uint8_t { kJpeg, kPng, kWebp, kBmp, kGif, kNetpbm, kTiff, kAvif };
@@ -61,6 +64,9 @@ struct ImageHeader {
   bool has_grey = false;
   // EXIF's number. 1 is upright.
   int orientation = 1;
+  // As many as the file has. A palette counts as its colours.
+  int channels = 3;
+  bool is_lossy = false;
 };
 
 struct ImagePart {
@@ -84,8 +90,8 @@ StatusOr<ImagePart> DecodeImage(std::string_view bytes, const ImageHeader& heade
 StatusOr<Column> DecodeGifFrames(std::string_view bytes, const ImageOptions& options,
                                  Allocator& allocator);
 
-// Height, width and channels, from the header alone.
-StatusOr<Shape> ReadJpegShape(std::string_view bytes);
+// Height, width and channels, from the header alone. In an imported graph it takes only a JPEG.
+StatusOr<Shape> ReadImageShape(std::string_view bytes, bool exif_orientation, const Rules& rules);
 
 // The bytes of a PNG file with the pixels of a uint8 image of [height, width, 3].
 StatusOr<std::string> EncodePng(const Column& image);

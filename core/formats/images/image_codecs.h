@@ -11,6 +11,8 @@ StatusOr<ImageHeader> ReadWebpHeader(std::string_view bytes, const ImageOptions&
 StatusOr<ImageHeader> ReadBmpHeader(std::string_view bytes, const ImageOptions& options);
 StatusOr<ImageHeader> ReadGifHeader(std::string_view bytes, const ImageOptions& options);
 StatusOr<ImageHeader> ReadNetpbmHeader(std::string_view bytes);
+// Unlike the others, it takes whatever libjpeg does.
+StatusOr<Shape> ReadJpegShape(std::string_view bytes);
 // For TIFF and AVIF.
 StatusOr<ImageHeader> ReadModuleHeader(std::string_view bytes, ImageFormat format,
                                        const ImageOptions& options);

@@ -290,7 +290,9 @@ StatusOr<ImageHeader> ReadJpegHeader(std::string_view bytes, const ImageOptions&
   JpegDecoder decoder(bytes, options.jpeg.recover_truncated);
   FL_ASSIGN_OR_RETURN(const Shape shape, decoder.ReadHeader(options.exif_orientation));
   FL_ASSIGN_OR_RETURN(const int orientation, ReadOrientation(decoder.Metadata(), options.rules));
-  return ImageHeader{ImageFormat::kJpeg, shape[0], shape[1], shape[2] == 1, orientation};
+  return ImageHeader{ImageFormat::kJpeg, shape[0],    shape[1],
+                     shape[2] == 1,      orientation, static_cast<int>(shape[2]),
+                     /*is_lossy=*/true};
 }
 
 StatusOr<ImagePart> DecodeJpeg(std::string_view bytes, const ImageOptions& options,

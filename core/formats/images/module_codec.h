@@ -21,12 +21,17 @@ struct StoredImage {
   int orientation = 1;
   // About how much the library allocates for itself while it decodes.
   int64_t working_bytes = 0;
+  bool is_lossy = false;
+  // Each pixel is a number that `decode` would change or refuse: an index, a bit or a wide value.
+  bool has_numbers = false;
 };
 
 struct ModuleCodec {
   absl::StatusOr<StoredImage> (*read_header)(std::string_view bytes);
   // Writes [height, width, channels] values, as the header has them.
   absl::Status (*decode)(std::string_view bytes, char* out);
+  // Writes [height, width] values. Only for an image that `has_numbers`.
+  absl::Status (*decode_numbers)(std::string_view bytes, int64_t* out);
 };
 
 extern "C" const ModuleCodec kFeedlineTiff;

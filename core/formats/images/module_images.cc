@@ -34,8 +34,13 @@ StatusOr<ImageHeader> ReadModuleHeader(std::string_view bytes, ImageFormat forma
   FL_ASSIGN_OR_RETURN(const StoredImage image, ReadStoredImage(bytes, format));
   // Pillow always turns a TIFF upright.
   const bool is_turned = options.exif_orientation || format == ImageFormat::kTiff;
-  return ImageHeader{format, image.height, image.width, image.channels <= 2,
-                     is_turned ? image.orientation : 1};
+  return ImageHeader{format,
+                     image.height,
+                     image.width,
+                     image.channels <= 2,
+                     is_turned ? image.orientation : 1,
+                     image.channels,
+                     image.is_lossy};
 }
 
 StatusOr<Column> DecodeInModule(std::string_view bytes, ImageFormat format,
@@ -43,6 +48,13 @@ StatusOr<Column> DecodeInModule(std::string_view bytes, ImageFormat format,
   FL_ASSIGN_OR_RETURN(const ModuleCodec* const codec, CodecOf(format));
   FL_ASSIGN_OR_RETURN(const StoredImage image, ReadStoredImage(bytes, format));
   FL_ASSIGN_OR_RETURN(const auto charge, allocator.Reserve(image.working_bytes));
+  if (options.gives_numbers && image.has_numbers) {
+    FL_ASSIGN_OR_RETURN(
+        const Column numbers,
+        Column::Allocate(DType::kInt64, Layout(1, {image.height, image.width, 1}), allocator));
+    FL_RETURN_IF_ERROR(FromModule(codec->decode_numbers(bytes, numbers.data<int64_t>())));
+    return numbers;
+  }
   FL_ASSIGN_OR_RETURN(
       const Column pixels,
       Column::Allocate(image.has_16_bits ? DType::kUInt16 : DType::kUInt8,

@@ -35,12 +35,16 @@ class NetpbmReader {
                                : width_ * channels_ * (most_ > UINT8_MAX ? 2 : 1);
     if (SaturatingMultiply(line_bytes_, height_) > std::ssize(rest_))
       return BadData("the Netpbm image is damaged: it is cut short");
-    return ImageHeader{ImageFormat::kNetpbm, height_, width_, channels_ == 1};
+    return ImageHeader{ImageFormat::kNetpbm, height_,           width_,
+                       channels_ == 1,       /*orientation=*/1, static_cast<int>(channels_)};
   }
 
   // Needs ReadHeader first.
-  StatusOr<Column> Decode(bool keep_depth, Allocator& allocator) {
-    const bool is_deep = most_ > UINT8_MAX && (keep_depth || channels_ == 1);
+  StatusOr<Column> Decode(const ImageOptions& options, Allocator& allocator) {
+    const bool is_deep = most_ > UINT8_MAX && (options.keep_depth || channels_ == 1);
+    const auto white = static_cast<double>(options.gives_numbers ? most_
+                                           : is_deep             ? UINT16_MAX
+                                                                 : UINT8_MAX);
     FL_ASSIGN_OR_RETURN(const Column image,
                         Column::Allocate(is_deep ? DType::kUInt16 : DType::kUInt8,
                                          Layout(1, {height_, width_, channels_}), allocator));
@@ -56,9 +60,9 @@ class NetpbmReader {
       const double share = static_cast<double>(is_bitmap_ ? 1 - value : std::min(value, most_)) /
                            static_cast<double>(most_);
       if (is_deep) {
-        image.data<uint16_t>()[i] = std::lrint(share * UINT16_MAX);
+        image.data<uint16_t>()[i] = std::lrint(share * white);
       } else {
-        image.data<uint8_t>()[i] = std::lrint(share * UINT8_MAX);
+        image.data<uint8_t>()[i] = std::lrint(share * white);
       }
     }
     return image;
@@ -106,7 +110,7 @@ StatusOr<Column> DecodeNetpbm(std::string_view bytes, const ImageOptions& option
                               Allocator& allocator) {
   NetpbmReader reader(bytes);
   FL_RETURN_IF_ERROR(reader.ReadHeader().status());
-  FL_ASSIGN_OR_RETURN(const Column stored, reader.Decode(options.keep_depth, allocator));
+  FL_ASSIGN_OR_RETURN(const Column stored, reader.Decode(options, allocator));
   return FitToOptions(stored, options, allocator);
 }
 

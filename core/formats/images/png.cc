@@ -132,7 +132,13 @@ class PngDecoder {
       png_read_info(png_, info_);
       const bool is_plain_grey =
           !options.tensorflow_rules && png_get_color_type(png_, info_) == PNG_COLOR_TYPE_GRAY;
-      Convert(options.channels, options.keep_depth || is_plain_grey);
+      const bool gives_indices =
+          options.gives_numbers && png_get_color_type(png_, info_) == PNG_COLOR_TYPE_PALETTE;
+      if (gives_indices || (options.gives_numbers && png_get_bit_depth(png_, info_) == 1)) {
+        png_set_packing(png_);
+      } else {
+        Convert(options.channels, options.keep_depth || is_plain_grey);
+      }
       passes = png_set_interlace_handling(png_);
       png_read_update_info(png_, info_);
     }));
@@ -217,6 +223,10 @@ StatusOr<ImageHeader> ReadPngHeader(std::string_view bytes, const ImageOptions& 
     return BadData("the PNG is damaged: it is cut short, or has no header");
   ImageHeader header = {ImageFormat::kPng, BigEndianAt(fields, 4), BigEndianAt(fields, 0),
                         (fields[9] & PNG_COLOR_MASK_COLOR) == 0};
+  const bool has_alpha = fields[9] == PNG_COLOR_TYPE_PALETTE
+                             ? !FindChunk(bytes, "tRNS").empty()
+                             : (fields[9] & PNG_COLOR_MASK_ALPHA) != 0;
+  header.channels = (header.has_grey ? 1 : 3) + (has_alpha ? 1 : 0);
   if (options.exif_orientation) {
     FL_ASSIGN_OR_RETURN(header.orientation, FindOrientation(bytes, options.rules));
   }

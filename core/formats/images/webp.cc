@@ -34,6 +34,14 @@ StatusOr<ImageHeader> ReadWebpHeader(std::string_view bytes, const ImageOptions&
   FL_ASSIGN_OR_RETURN(const Container container, Open(bytes));
   ImageHeader header = {ImageFormat::kWebp, WebPDemuxGetI(container.get(), WEBP_FF_CANVAS_HEIGHT),
                         WebPDemuxGetI(container.get(), WEBP_FF_CANVAS_WIDTH)};
+  if (WebPIterator frame; WebPDemuxGetFrame(container.get(), 1, &frame) != 0) {
+    constexpr int kLossy = 1;
+    WebPBitstreamFeatures features = {};
+    WebPGetFeatures(frame.fragment.bytes, frame.fragment.size, &features);
+    header.channels = frame.has_alpha != 0 ? 4 : 3;
+    header.is_lossy = features.format == kLossy;
+    WebPDemuxReleaseIterator(&frame);
+  }
   if (options.exif_orientation) {
     const ImageMetadata metadata = {.exif = FindChunk(container, "EXIF"),
                                     .xmp = FindChunk(container, "XMP ")};

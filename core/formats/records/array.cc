@@ -14,6 +14,7 @@ namespace feedline {
 namespace {
 
 constexpr std::string_view kNpyMagic = "\x93NUMPY";
+constexpr int64_t kNpyFixedBytes = 12;
 // Far above any header of a plain array.
 constexpr int64_t kMaxHeaderBytes = 1 << 16;
 
@@ -73,19 +74,28 @@ StatusOr<ArrayHeader> ParseNpyDictionary(std::string_view text) {
   return header;
 }
 
-StatusOr<ArrayHeader> ReadNpyHeader(Content& content, const std::string& path) {
-  FL_ASSIGN_OR_RETURN(const std::string fixed, ReadPrefix(content, 12));
+// Where the header's dictionary begins and ends. Absent unless `fixed`, which is the first
+// kNpyFixedBytes of a file, are those of a .npy file.
+std::optional<std::pair<int64_t, int64_t>> FindNpyDictionary(std::string_view fixed) {
   const int version = static_cast<uint8_t>(fixed[kNpyMagic.size()]);
   const int64_t start = version == 1 ? 10 : 12;
   const int64_t length =
       version == 1 ? LoadLittleEndian<uint16_t>(&fixed[8]) : LoadLittleEndian<uint32_t>(&fixed[8]);
-  if (!fixed.starts_with(kNpyMagic) || version < 1 || version > 3 || length > kMaxHeaderBytes) {
+  if (!fixed.starts_with(kNpyMagic) || version < 1 || version > 3 || length > kMaxHeaderBytes)
+    return std::nullopt;
+  return std::pair(start, start + length);
+}
+
+StatusOr<ArrayHeader> ReadNpyHeader(Content& content, const std::string& path) {
+  FL_ASSIGN_OR_RETURN(const std::string fixed, ReadPrefix(content, kNpyFixedBytes));
+  const auto dictionary = FindNpyDictionary(fixed);
+  if (!dictionary)
     return DataLoss("{}, byte 0: this is not the header of a .npy file of version 1, 2 or 3", path);
-  }
-  FL_ASSIGN_OR_RETURN(const std::string whole, ReadPrefix(content, start + length));
+  const auto [start, end] = *dictionary;
+  FL_ASSIGN_OR_RETURN(const std::string whole, ReadPrefix(content, end));
   StatusOr<ArrayHeader> header = ParseNpyDictionary(std::string_view(whole).substr(start));
   if (!header.ok()) return At(path, header.status());
-  header->data_offset = start + length;
+  header->data_offset = end;
   return header;
 }
 
@@ -201,6 +211,25 @@ class ArrayReader final : public RecordReader {
 };
 
 }  // namespace
+
+StatusOr<ArrayHeader> ParseNpy(std::string_view bytes) {
+  const int64_t size = std::ssize(bytes);
+  const auto dictionary = size >= kNpyFixedBytes ? FindNpyDictionary(bytes) : std::nullopt;
+  if (!dictionary && bytes.starts_with("PK"))
+    return BadSpec(
+        "the bytes are a zip archive, such as an .npz file. Save each array with np.save");
+  if (!dictionary) return BadData("the {} bytes are not a .npy file of version 1, 2 or 3", size);
+  const auto [start, end] = *dictionary;
+  if (end > size) return BadData("the .npy file is damaged: it ends inside its header");
+  FL_ASSIGN_OR_RETURN(ArrayHeader header, ParseNpyDictionary(bytes.substr(start, end - start)));
+  if (const Status status = CheckedShape(header.shape).status(); !status.ok())
+    return BadData("the .npy file is damaged: {}", MessageOf(status));
+  header.data_offset = end;
+  const int64_t declared = SaturatingMultiply(NumValues(header.shape), SizeOf(header.dtype));
+  if (declared == size - end) return header;
+  return BadData("the .npy file is damaged: it has {} bytes of values, but {} {} takes {}",
+                 size - end, NameOf(header.dtype), ToString(header.shape), declared);
+}
 
 StatusOr<ArrayHeader> ReadArrayHeader(File file) {
   const std::string path = file.path;

@@ -17,12 +17,15 @@ struct ArrayHeader {
   bool big_endian = false;
   // The first axis varies fastest, so each row is spread over the whole file.
   bool is_fortran = false;
-  // Has at least one axis.
   Shape shape;
   int64_t data_offset = 0;
 };
 
+// The array has at least one axis.
 StatusOr<ArrayHeader> ReadArrayHeader(File file);
+
+// Takes all bytes of a .npy file, and checks that they hold what the header declares.
+StatusOr<ArrayHeader> ParseNpy(std::string_view bytes);
 
 // Fails unless the file still has that header. `allocator` must outlive the reader.
 StatusOr<std::unique_ptr<RecordReader>> ReadArray(File file, const ArrayHeader& header,

@@ -114,20 +114,22 @@ StatusOr<Kernel> BuildDecode(const v1::DecodeImage& spec, KernelContext& context
                 .costly = true};
 }
 
-StatusOr<Columns> ReadShapes(const Call& call) {
+StatusOr<Columns> ReadShapes(const Call& call, bool exif_orientation, const Rules& rules) {
   FL_ASSIGN_OR_RETURN(const Column output, call.Allocate(DType::kInt32, {3}));
   for (int64_t row = 0; row < call.rows; ++row) {
     FL_ASSIGN_OR_RETURN(const std::string_view bytes, ImageBytes(call.inputs[0], row));
-    FL_ASSIGN_OR_RETURN(const Shape shape, ReadJpegShape(bytes));
+    FL_ASSIGN_OR_RETURN(const Shape shape, ReadImageShape(bytes, exif_orientation, rules));
     std::copy(shape.begin(), shape.end(), output.data<int32_t>(row));
   }
   return Columns{output};
 }
 
-StatusOr<Kernel> BuildShape(const v1::ImageShape& /*spec*/, KernelContext& context) {
+StatusOr<Kernel> BuildShape(const v1::ImageShape& spec, KernelContext& context) {
   FL_RETURN_IF_ERROR(context.ExpectOperands(1));
   FL_RETURN_IF_ERROR(context.ExpectType(0, DType::kString, "the image's bytes"));
-  return Kernel{.results = DenseResult(DType::kInt32, PartialShape({3})), .run = ReadShapes};
+  return Kernel{.results = DenseResult(DType::kInt32, PartialShape({3})),
+                .run = [exif_orientation = spec.exif_orientation(), rules = context.rules](
+                           const Call& call) { return ReadShapes(call, exif_orientation, rules); }};
 }
 
 FL_REGISTER(Kernels::Add(BuildDecode) && Kernels::Add(BuildShape));

@@ -52,7 +52,8 @@ absl::StatusOr<StoredImage> ReadAvifHeader(std::string_view bytes) {
                      .width = image.width,
                      .channels = (*decoder)->alphaPresent != 0 ? 4 : 3,
                      .orientation = OrientationOf(image),
-                     .working_bytes = int64_t{8} * image.height * image.width};
+                     .working_bytes = int64_t{8} * image.height * image.width,
+                     .is_lossy = true};
 }
 
 absl::Status DecodeAvif(std::string_view bytes, char* out) {
@@ -80,6 +81,6 @@ absl::Status DecodeAvif(std::string_view bytes, char* out) {
 
 }  // namespace
 
-const ModuleCodec kFeedlineAvif = {ReadAvifHeader, DecodeAvif};
+const ModuleCodec kFeedlineAvif = {ReadAvifHeader, DecodeAvif, nullptr};
 
 }  // namespace feedline

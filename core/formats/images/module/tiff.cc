@@ -59,6 +59,33 @@ class TiffReader {
   // Needs ReadHeader first.
   absl::Status Decode(char* out) {
     if (uses_library_colours_) return DecodeColours(out);
+    return ForEachLine([&](const uint8_t* line, int64_t count, int64_t first) {
+      if (WriteLine(line, count, first, out)) return absl::OkStatus();
+      return UnreadableTiff(
+          "signed, 32-bit or float values that are not whole numbers from 0 to 255");
+    });
+  }
+
+  // Needs ReadHeader first.
+  absl::Status DecodeNumbers(int64_t* out) {
+    return ForEachLine([&](const uint8_t* line, int64_t count, int64_t first) {
+      for (int64_t x = 0; x < count; ++x) {
+        if (ToNumber(SampleAt(line, planes_ == 1 ? x * samples_ : x), out[first + x])) continue;
+        return absl::UnimplementedError(
+            "the TIFF has floats that are not whole, so they are no class numbers. Decode it in "
+            "map_python");
+      }
+      return absl::OkStatus();
+    });
+  }
+
+ private:
+  using Samples = std::array<uint32_t, kMaxSamples>;
+
+  // Calls `take(line, count, first)` for each line of each block. `first` is the number of its
+  // first pixel in the image.
+  template <typename Take>
+  absl::Status ForEachLine(const Take& take) {
     std::vector<uint8_t> block(block_bytes_ * planes_);
     for (int64_t top = 0; top < image_.height; top += block_height_) {
       for (int64_t left = 0; left < image_.width; left += block_width_) {
@@ -66,19 +93,28 @@ class TiffReader {
         if (!ReadBlock(top, left, lines, block.data()))
           return Damaged("its pixels can't be decoded");
         for (int64_t line = 0; line < lines; ++line) {
-          if (!WriteLine(&block[line * line_bytes_], std::min(block_width_, image_.width - left),
-                         (top + line) * image_.width + left, out)) {
-            return UnreadableTiff(
-                "signed, 32-bit or float values that are not whole numbers from 0 to 255");
-          }
+          absl::Status status =
+              take(&block[line * line_bytes_], std::min(block_width_, image_.width - left),
+                   (top + line) * image_.width + left);
+          if (!status.ok()) return status;
         }
       }
     }
     return absl::OkStatus();
   }
 
- private:
-  using Samples = std::array<uint32_t, kMaxSamples>;
+  // Returns false for a float that is not whole.
+  bool ToNumber(uint32_t sample, int64_t& number) const {
+    number = sample;
+    if (bits_ == 1 && colours_ == PHOTOMETRIC_MINISWHITE) number = 1 - number;
+    if (is_wide_ && format_ == SAMPLEFORMAT_INT)
+      number = bits_ == 16 ? static_cast<int16_t>(sample) : static_cast<int32_t>(sample);
+    if (!is_wide_ || format_ != SAMPLEFORMAT_IEEEFP) return true;
+    const auto real = std::bit_cast<float>(sample);
+    if (!(std::abs(real) <= 0x1p32F) || real != std::trunc(real)) return false;
+    number = static_cast<int64_t>(real);
+    return true;
+  }
 
   static TiffReader& Self(thandle_t handle) { return *static_cast<TiffReader*>(handle); }
 
@@ -184,6 +220,8 @@ class TiffReader {
     image_.channels = (is_grey && !uses_library_colours_ ? 1 : 3) + (has_alpha_ ? 1 : 0);
     image_.has_16_bits = bits_ > 8 && !is_wide_ && !uses_library_colours_ &&
                          (is_grey || colours_ == PHOTOMETRIC_RGB);
+    image_.is_lossy = compression_ == COMPRESSION_JPEG || compression_ == COMPRESSION_OJPEG;
+    image_.has_numbers = colours_ == PHOTOMETRIC_PALETTE || is_wide_ || bits_ == 1;
     return absl::OkStatus();
   }
 
@@ -353,8 +391,14 @@ absl::Status DecodeTiff(std::string_view bytes, char* out) {
   return status.ok() ? reader.Decode(out) : status;
 }
 
+absl::Status DecodeTiffNumbers(std::string_view bytes, int64_t* out) {
+  TiffReader reader(bytes);
+  const absl::Status status = reader.ReadHeader().status();
+  return status.ok() ? reader.DecodeNumbers(out) : status;
+}
+
 }  // namespace
 
-const ModuleCodec kFeedlineTiff = {ReadTiffHeader, DecodeTiff};
+const ModuleCodec kFeedlineTiff = {ReadTiffHeader, DecodeTiff, DecodeTiffNumbers};
 
 }  // namespace feedline

@@ -1,5 +1,6 @@
 """Image functions for traced values. An image is [height, width, channels]."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from feedline._base import dtypes
@@ -8,6 +9,7 @@ from feedline._trace.basic_functions import constant
 from feedline._trace.random_functions import random_seed
 from feedline._trace.tracer import Value, add_step, integers
 from feedline.v1 import function_pb2 as pb
+from feedline.v1.tensor_pb2 import Shape
 
 
 def read_file(path: Any) -> Value:
@@ -48,9 +50,44 @@ def decode_image(
     return add_step(data, *([] if window is None else [integers(window)]), decode_image=spec)
 
 
-def image_shape(data: Any) -> Value:
-    """From a JPEG's header."""
-    return add_step(data, image_shape=pb.ImageShape())
+def image_shape(data: Any, *, exif_orientation: bool = False) -> Value:
+    """The int32 (height, width, channels) that an image's header states. Nothing is decoded."""
+    return add_step(data, image_shape=pb.ImageShape(exif_orientation=exif_orientation))
+
+
+def decode_mask(
+    data: Any,
+    dtype: dtypes.DTypeLike = "uint8",
+    *,
+    exif_orientation: bool = False,
+    max_pixels: int | None = None,
+) -> Value:
+    """Class numbers of [height, width]: a palette image's indices, or a grey one's values.
+
+    Colours, lossy compression and a value that `dtype` can't hold are errors. The other arguments
+    are those of `decode_image`.
+    """
+    spec = pb.DecodeMask(
+        dtype=dtypes.to_proto(dtype), exif_orientation=exif_orientation, max_pixels=max_pixels
+    )
+    return add_step(data, decode_mask=spec)
+
+
+def decode_npy(
+    data: Any,
+    dtype: dtypes.DTypeLike = "float32",
+    shape: Sequence[int | None] | None = None,
+    *,
+    convert: bool = False,
+) -> Value:
+    """The array in the bytes of a .npy file, which must be of `dtype` unless `convert` is set.
+
+    `shape` is checked, and is then known to later steps. None in it stands for any size.
+    """
+    spec = pb.DecodeNpy(dtype=dtypes.to_proto(dtype), converts=convert)
+    if shape is not None:
+        spec.shape.CopyFrom(Shape(dims=[-1 if size is None else size for size in shape]))
+    return add_step(data, decode_npy=spec)
 
 
 def resize_bilinear(images: Any, size: Any) -> Value:
