@@ -126,6 +126,7 @@ Status Builder::BuildOne(TreeNode& tree, CallScope* call) {
                        .salt = tree.salt,
                        .roots = roots_,
                        .python = python_,
+                       .memory = memory_,
                        .own_files = tree.own_files,
                        .own_draws = tree.own_draws,
                        .rules = rules_,

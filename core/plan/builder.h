@@ -13,9 +13,11 @@ class Builder {
  public:
   // `spare_id` is the id for the nodes that the builder adds, which have no TreeNode.
   Builder(std::shared_ptr<const DataRoots> roots, std::shared_ptr<const PythonAccess> python,
-          Rules rules, const History& history, Partitioning partitioning, int spare_id)
+          std::shared_ptr<MemoryBudget> memory, Rules rules, const History& history,
+          Partitioning partitioning, int spare_id)
       : roots_(std::move(roots)),
         python_(std::move(python)),
+        memory_(std::move(memory)),
         rules_(rules),
         history_(history),
         partitioning_(partitioning),
@@ -35,6 +37,7 @@ class Builder {
 
   std::shared_ptr<const DataRoots> roots_;
   std::shared_ptr<const PythonAccess> python_;
+  std::shared_ptr<MemoryBudget> memory_;
   Rules rules_;
   const History& history_;
   Partitioning partitioning_;

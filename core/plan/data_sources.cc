@@ -16,6 +16,7 @@ void AddFileSources(const TreeNode& tree, bool is_optional, DataSources& sources
   const Dependencies& own = tree.dependencies;
   if (own.manifest != nullptr) {
     sources.files.push_back({tree.name, own.manifest, is_optional});
+    sources.files.back().annotations_hash = own.annotations_hash;
     if (!tree.earlier.empty()) sources.files.back().first_files = tree.earlier[0].files;
   }
   if (own.check_layout)

@@ -27,6 +27,8 @@ struct DataSource {
   Kind kind = Kind::kListed;
   // Set if the era had only so many of the manifest's first files.
   std::optional<int64_t> first_files;
+  // See Dependencies.
+  uint64_t annotations_hash = 0;
 };
 
 // A source's Dependencies::check_layout.

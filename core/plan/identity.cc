@@ -92,6 +92,10 @@ Status FingerprintEra(Plan& plan, int64_t number, const DataRoots& roots, Runtim
     FL_ASSIGN_OR_RETURN(
         era.data.emplace_back(),
         OrAbsent(*source, FingerprintFiles(roots, *source->manifest, listed, runtime.cache)));
+    uint64_t& content = era.data.back().content;
+    const bool is_absent = source->is_optional && content == DataFingerprint::kNoFiles;
+    if (source->annotations_hash != 0 && !is_absent)
+      content = Mix(content, source->annotations_hash);
   }
   return OkStatus();
 }
@@ -151,6 +155,8 @@ Status CheckSameData(const Cursor& cursor, const PlanEra& era, const DataRoots& 
           ". Release 0.1 also gave a file again where patterns or links overlap, and took "
           "brackets in a folder's name for a wildcard. To carry over such a stream, list its "
           "files one by one, with copies in place of the links";
+    } else if (source.annotations_hash != 0) {
+      advice = ". The annotations count too";
     } else if (source.first_files) {
       advice =
           ". New files must come after the old ones: name them so, or put a pattern for just the "

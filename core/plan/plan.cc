@@ -119,7 +119,9 @@ StatusOr<Plan> MakePlan(const v1::Pipeline& pipeline, const std::shared_ptr<cons
     if (node.traits().errors == Errors::kSkips)
       plan.rules.keeps_old_damage = plan.rules.has_old_cursor;
   });
-  Builder builder(roots, consumer.python, plan.rules, plan.history, plan.partitioning, next_id++);
+  Builder builder(roots, consumer.python,
+                  MemoryBudget::ForStream(daemon.stream_memory_limit, consumer.memory), plan.rules,
+                  plan.history, plan.partitioning, next_id++);
   FL_RETURN_IF_ERROR(builder.Check(tree));
   if (plan.history.is_changing) FL_RETURN_IF_ERROR(AcceptChange(tree, plan));
   FL_RETURN_IF_ERROR(CheckPartitioning(tree, plan.partitioning));

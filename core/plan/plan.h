@@ -65,6 +65,8 @@ struct Consumer {
   Rules rules;
   // Absent if no cursor of the stream will be resumed with changes.
   std::optional<History> history;
+  // The budget that the consumer's streams share. May be null.
+  std::shared_ptr<MemoryBudget> memory;
 };
 
 inline bool HasLanesSideBySide(const v1::Pipeline& pipeline) {

@@ -31,6 +31,7 @@ StatusOr<ResolvedRequest> ResolveFor(const v1::StreamRequest& request, const Con
 StatusOr<ResolvedRequest> Resolve(const v1::StreamRequest& request, bool is_assigned,
                                   const Tenant& tenant, Runtime& runtime) {
   Consumer consumer = ConsumerOf(request, tenant.python);
+  consumer.memory = tenant.memory;
   StatusOr<ResolvedRequest> same = ResolveFor(request, consumer, is_assigned, tenant, runtime);
   if (!consumer.rules.allows_changes || !absl::IsFailedPrecondition(same.status())) return same;
   if (const Status begun = BeginChange(request, *consumer.history); !begun.ok())
@@ -121,6 +122,7 @@ class SideBySideOpener {
   Consumer ConsumerFromStart(int64_t lane) {
     Consumer consumer = ConsumerOf(RequestFor(lane), tenant_.python);
     consumer.history = history_;
+    consumer.memory = tenant_.memory;
     return consumer;
   }
 

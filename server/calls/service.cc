@@ -86,8 +86,9 @@ class Service final
       const Interruption interruption(reactor.is_cancelled);
       FL_RETURN_IF_ERROR(Interruption::Check());
       FL_ASSIGN_OR_RETURN(
-          Plan plan, tfdata::ImportAndPlan(pipeline, grant.tenant->roots, state_.runtime.settings,
-                                           {.python = grant.tenant->python}));
+          Plan plan,
+          tfdata::ImportAndPlan(pipeline, grant.tenant->roots, state_.runtime.settings,
+                                {.python = grant.tenant->python, .memory = grant.tenant->memory}));
       reply = std::move(plan.description);
       return OkStatus();
     };

@@ -53,6 +53,8 @@ struct Dependencies {
   std::vector<std::string> files;
   // The manifest of `files`. The sizes of remote objects are filled in before a stream starts.
   std::shared_ptr<Manifest> manifest;
+  // A hash of the annotations that go with `files`, or 0. It counts as part of their content.
+  uint64_t annotations_hash = 0;
   // The names that the source's labels stand for.
   std::vector<std::string> classes;
   // For a source that notes its files in the ReadLog: its key there, and a check that returns
@@ -209,6 +211,8 @@ struct OpContext {
   std::shared_ptr<const DataRoots> roots;
   // Null if the pipeline may not call Python functions.
   std::shared_ptr<const PythonAccess> python;
+  // For what a source keeps for as long as the plan exists. Its limit is that of one stream.
+  std::shared_ptr<MemoryBudget> memory;
   // Which of a source's files this lane or rank reads: every `count`-th, from number `index`.
   Partition own_files;
   // Which lane, or which rank's own stream, the node belongs to, so that each can make different
