@@ -46,6 +46,10 @@ FL_OPERATOR_CASE(files, GivesWholeFiles, R"(nodes { files { files: "classes/cat/
 FL_OPERATOR_CASE(image_folder, LabelsByFolder,
                  R"(nodes { image_folder { directory: "classes" extensions: "txt" } })",
                  {"0 0 classes/cat/a.txt", "1 0 classes/cat/b.txt", "2 1 classes/dog/c.txt"});
+FL_OPERATOR_CASE(coco, JoinsImagesAndCaptions,
+                 R"(nodes { coco { images: "classes" annotations: "captions.json" } })",
+                 {"2 [a] 3 classes/dog/c.txt", "0 [b,c] 5 classes/cat/a.txt",
+                  "1 [] 8 classes/cat/b.txt"});
 
 }  // namespace
 }  // namespace feedline::harness

@@ -4,6 +4,7 @@ import numpy as np
 
 import feedline as fl
 from tests.support.archives import numbered_shard
+from tests.support.coco import box_object, write_coco
 from tests.support.files import example, write_tfrecord
 from tests.support.images import photo, saved, to_pillow
 from tests.support.tokenizers import write_hugging_face
@@ -23,6 +24,7 @@ def sources(root):
     (root / "table.csv").write_text("1,2\n3,4\n")
     (root / "rows.jsonl").write_text('{"v": [1, 2]}\n')
     (root / "shard.tar").write_bytes(numbered_shard(range(4)))
+    write_coco(root, [[box_object(1, 1)], [box_object(2, 2)]])
     features = {"v": fl.FixedLen([2], "int64")}
     return [
         NUMBERS,
@@ -35,6 +37,7 @@ def sources(root):
         fl.jsonl("rows.jsonl", {"v": [np.int64]}),
         fl.token_file("raw", 4, "uint8"),
         fl.webdataset("shard.tar"),
+        fl.coco("images", "coco.json", first_label=1, semantic_mask=True, overlap=255),
         fl.tfrecord("records").shuffle_files(1),
     ]
 
@@ -92,6 +95,7 @@ def kernels():
         *of(b"a b", fl.strings.split, lambda x: fl.strings.hash(x, 9, 1)),
         *of(b'{"v": [1]}', lambda x: fl.parse_json(x, {"v": [np.int64]})),
         *of(saved(to_pillow(pixels), "JPEG"), fl.decode_image),
+        *of(saved(pixels[..., :1], "PNG"), fl.decode_mask),
         *of(
             pixels,
             lambda x: fl.sample_distorted_bounding_box(fl.shape(x)),

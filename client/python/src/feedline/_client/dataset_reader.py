@@ -42,9 +42,9 @@ class DatasetReader:
         for source in dataset._with_upstream():
             if source._classes is not None:
                 found.append(list(source._classes))
-            elif not source._inputs and source._node.HasField("image_folder"):
+            elif not source._inputs and source._node.WhichOneof("op") in ("image_folder", "coco"):
                 found.append(self._ask(functools.partial(_classes, source), self._opener(dataset)))
-        return found[0] if found and all(own == found[0] for own in found) else None
+        return found[0] if any(found) and all(own == found[0] for own in found) else None
 
     def preview(self, dataset: Dataset, count: int) -> previews.Preview:
         return self._ask(

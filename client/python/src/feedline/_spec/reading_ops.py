@@ -9,7 +9,7 @@ from feedline._trace import scopes
 
 
 class ReadingOps(graphs.Graph):
-    """A dataset that comes from class folders has `classes` and `class_to_idx` too."""
+    """A dataset that comes from class folders or COCO has `classes` and `class_to_idx` too."""
 
     classes: list[str]
     class_to_idx: dict[str, int]
@@ -39,10 +39,13 @@ class ReadingOps(graphs.Graph):
             classes = readers.outside_tracing(lambda: readers.reader.classes(self))
             if classes is None:
                 raise AttributeError(
-                    f"the dataset has no {name}. They come from fl.image_folder, or from the "
+                    f"the dataset has no {name}. They come from fl.image_folder, fl.coco or the "
                     "`classes` of what fl.from_python is given, and all sources must have the same"
                 )
-            return classes if name == "classes" else {own: i for i, own in enumerate(classes)}
+            if name == "classes":
+                return classes
+            # A label that no class has is named "".
+            return {own: i for i, own in enumerate(classes) if own != ""}
 
     def _reader(self) -> readers.Reader:
         if scopes.current() is not None:
