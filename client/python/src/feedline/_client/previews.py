@@ -1,29 +1,45 @@
 """A dataset's first examples, for a notebook or a terminal."""
 
+import contextlib
 import html
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from feedline._base import nests
-from feedline._base.tensors import RaggedTensor, SparseTensor
-from feedline._client import inspection, thumbnails
+from feedline._base.error import Error
+from feedline._base.tensors import Array, RaggedTensor, SparseTensor
+from feedline._client import inspection, overlays, thumbnails
 from feedline._client.client import Client
 from feedline._spec.dataset import Dataset
+from feedline._spec.sources import from_tensors
+from feedline._trace.image_functions import decode_image
 from feedline.v1.service_pb2 import PlanNode
+from feedline.v1.tensor_pb2 import TensorRole
 
 _MAX_CHARACTERS = 1000
 _MAX_NUMBERS = 24
 _CELL = "text-align: left; vertical-align: top; white-space: pre-wrap; overflow-wrap: anywhere"
 
+_Pictures = dict[str, Array | None]
+_MAKERS: dict[int, Callable[[Array], Array | None]] = {
+    TensorRole.MASK: thumbnails.of_mask,
+    TensorRole.CLIP: thumbnails.of_clip,
+}
+
 
 class Preview:
-    """`rows` has a dict for each example, from the name of each column to its value."""
+    """`rows` has a dict for each example, from the name of each column to its value.
 
-    def __init__(self, rows: Sequence[dict[str, Any]]) -> None:
+    `pictures` has one too, with the pixels that a notebook shows in place of some of the values.
+    None there stands for a value that is no image, whatever its shape.
+    """
+
+    def __init__(self, rows: Sequence[dict[str, Any]], pictures: Sequence[_Pictures]) -> None:
         self.rows = rows
+        self.pictures = pictures
 
     def __repr__(self) -> str:
         lines = [
@@ -38,9 +54,12 @@ class Preview:
         head = "".join(f'<th style="{_CELL}">{html.escape(name)}</th>' for name in self.rows[0])
         body = "".join(
             f"<tr><th>{number}</th>"
-            + "".join(f'<td style="{_CELL}">{_as_html(value)}</td>' for value in row.values())
+            + "".join(
+                f'<td style="{_CELL}">{_as_html(name, value, pictures)}</td>'
+                for name, value in row.items()
+            )
             + "</tr>"
-            for number, row in enumerate(self.rows)
+            for number, (row, pictures) in enumerate(zip(self.rows, self.pictures, strict=True))
         )
         # The classes keep a notebook from reading dollar signs as mathematics.
         return (
@@ -56,14 +75,51 @@ def make(client: Client, dataset: Dataset, count: int) -> Preview:
         if _is_batched(description.plan):
             elements = itertools.chain.from_iterable(map(_unbatched, elements))
         rows = list(itertools.islice(elements, count))
+    roles = [leaf.role for leaf in description.element_spec.leaves]
+    pictures = [_draw(client, row, dict(zip(row, roles, strict=False))) for row in rows]
     classes = [node.classes for node in description.plan if node.classes]
     for row in rows:
         label = row.get("label")
         if len(classes) == 1 and isinstance(label, np.integer) and 0 <= label < len(classes[0]):
             row.setdefault("class", classes[0][label])
+        for name in [name for name in row if name.split(".")[-1] == "labels"][:1]:
+            if len(classes) == 1 and isinstance(row[name], np.ndarray) and row[name].ndim == 1:
+                names = map(dict(enumerate(classes[0])).get, row[name].tolist())
+                row.setdefault("classes", b", ".join(filter(None, names)))
     if len(description.tokenizers) == 1:
         _add_texts(client, rows, description.tokenizers[0])
-    return Preview(rows)
+    return Preview(rows, pictures)
+
+
+def _draw(client: Client, row: dict[str, Any], roles: Mapping[str, int]) -> _Pictures:
+    """The pictures of an example's clips and masks, and of the images that have targets."""
+    arrays = {name: value for name, value in row.items() if isinstance(value, np.ndarray)}
+    pictures = {
+        name: _MAKERS[role](arrays[name]) if role in _MAKERS else None
+        for name, role in roles.items()
+        if role and name in arrays
+    }
+    targets = [name for name in arrays if roles[name] in overlays.ROLES]
+    plain = {name: value for name, value in row.items() if targets and not roles[name]}
+    images = _find_images(client, plain)
+    for name, pixels in images.items():
+        own = [one for one in targets if name in overlays.owners(one, roles, list(images))]
+        if own:
+            pictures[name] = thumbnails.annotated(pixels, [(roles[one], row[one]) for one in own])
+    return pictures
+
+
+def _find_images(client: Client, values: dict[str, Any]) -> dict[str, Array]:
+    """Only if no value has pixels does the daemon decode those that are files."""
+    found = {name: thumbnails.pixels_of(value) for name, value in values.items()}
+    images = {name: pixels for name, pixels in found.items() if pixels is not None}
+    for name in (
+        [] if images else [name for name in values if thumbnails.kind_of_file(values[name])]
+    ):
+        # A damaged file is still shown, as far as the browser can.
+        with contextlib.suppress(Error):
+            (images[name],) = client.stream(from_tensors(values[name]).map(decode_image))
+    return images
 
 
 def _add_texts(client: Client, rows: Sequence[dict[str, Any]], tokenizer: str) -> None:
@@ -101,17 +157,38 @@ def _unbatched(batch: dict[str, Any]) -> list[dict[str, Any]]:
 
 def _rows_of(leaf: Any) -> Any:
     if isinstance(leaf, RaggedTensor):
-        is_flat = len(leaf.row_splits) == 1
-        return np.split(leaf.flat_values, leaf.row_splits[0][1:-1]) if is_flat else leaf.to_list()
+        return [_ragged_row(leaf, row) for row in range(len(leaf))]
     if isinstance(leaf, SparseTensor):
         return leaf.to_dense()
     return leaf if isinstance(leaf, np.ndarray) and leaf.ndim else None
 
 
-def _as_html(value: Any) -> str:
-    if (address := thumbnails.data_address(value)) is None:
+def _ragged_row(leaf: RaggedTensor, row: int) -> Array | RaggedTensor:
+    """An array, unless the row is itself ragged."""
+    begin, end = row, row + 1
+    levels = []
+    for splits in leaf.row_splits:
+        levels.append(splits[begin : end + 1] - splits[begin])
+        begin, end = splits[begin], splits[end]
+    values = leaf.flat_values[begin:end]
+    lengths = [set(np.diff(splits).tolist()) or {0} for splits in levels]
+    if any(len(own) > 1 for own in lengths):
+        return RaggedTensor(values, tuple(levels[1:]))
+    return values.reshape(*(own.pop() for own in lengths), *values.shape[1:])
+
+
+def _as_html(name: str, value: Any, pictures: _Pictures) -> str:
+    if (picture := pictures.get(name)) is not None:
+        # It is small already, but a notebook would squeeze it to fit the table.
+        style = "max-width: none; min-height: 48px"
+        return _image_tag(thumbnails.png_address(picture), value, style)
+    if name in pictures or (address := thumbnails.data_address(value)) is None:
         return html.escape(_as_text(value))
     style = f"max-width: {thumbnails.SIZE}px; max-height: {thumbnails.SIZE}px; min-height: 48px"
+    return _image_tag(address, value, style)
+
+
+def _image_tag(address: str, value: Any, style: str) -> str:
     return f'<img src="{address}" title="{html.escape(_summary(value))}" style="{style}">'
 
 
