@@ -14,6 +14,8 @@ feedline_folder(core/formats/text HEADERS common
   USES core::formats::records PRIVATE PkgConfig::json PkgConfig::regex yaml-cpp)
 feedline_folder(core/formats/shards HEADERS common
   USES core::formats::text PRIVATE PkgConfig::json)
+feedline_folder(core/formats/coco HEADERS common
+  USES core::formats::text PRIVATE PkgConfig::json absl::flat_hash_map)
 feedline_folder(core/formats/tables HEADERS common
   USES core::formats::records PRIVATE arrow::parquet arrow::arrow)
 set(generated ${PROJECT_BINARY_DIR}/generated)
@@ -58,7 +60,7 @@ feedline_folder(core/ops/files HEADERS spec USES core::ops::framework core::form
   PRIVATE PkgConfig::regex nlohmann_json::nlohmann_json)
 feedline_folder(core/ops/sources SELF_REGISTERING HEADERS spec
   USES core::ops::files core::formats::tables core::formats::images core::formats::shards
-       core::kernels::text)
+       core::formats::coco core::kernels::text)
 feedline_folder(core/ops/functions SELF_REGISTERING HEADERS spec
   USES core::ops::framework core::kernels::array core::kernels::image core::kernels::text
        core::kernels::tokens)

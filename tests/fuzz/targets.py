@@ -22,7 +22,7 @@ from tests.conformance.test_import import CORPUS, files
 from tests.core.plan import every_message
 from tests.harness.random_pipelines import build, random_pipeline
 from tests.harness.test_every_operator import CASES
-from tests.support import images, tables
+from tests.support import coco, images, tables
 from tests.support.archives import Link, numbered_shard, tar_bytes, zip_bytes
 from tests.support.daemon import Daemon
 from tests.support.files import example, framed, sequence_example
@@ -225,6 +225,11 @@ def array(data):
     contents.append(struct.pack("<3i1012x4H", 20240520, 1, 4, 1, 2, 3, 4))
     datasets = [fl.array("input"), fl.token_file("input", 4), fl.token_file("input", 3, "uint16")]
     datasets.append(fl.fixed_length_records("input", 3, 2, 1))
+    whole = fl.files("input").map(lambda file: file["bytes"])
+    datasets += [
+        whole.map(fl.decode_npy),
+        whole.map(lambda x: fl.decode_npy(x, "int8", convert=True)),
+    ]
     return _file([dataset.batch(2) for dataset in datasets], contents)
 
 
@@ -305,6 +310,8 @@ def image(data):
         lambda x: fl.decode_image(x, exif_orientation=True),
         lambda x: fl.image.random_resized_crop(fl.decode_image(x), 8),
         lambda x: fl.decode_image(x, 0, "uint16"),
+        lambda x: fl.decode_mask(x, "int16", exif_orientation=True),
+        lambda x: fl.image_shape(x, exif_orientation=True),
     ]
     content = fl.files("input").map(lambda file: file["bytes"])
     return _file([content.map(function) for function in functions], contents)
@@ -416,6 +423,20 @@ def mds_shard(data):
     return _file(_shuffled_too(fl.mds("plain")), [_as_input(data, "plain/shard.00000.mds")])
 
 
+def coco_annotations(data):
+    runs = {"size": [coco.HEIGHT, coco.WIDTH], "counts": [5, 40, coco.HEIGHT * coco.WIDTH - 45]}
+    objects = [
+        [coco.box_object(1, 1, keypoints=[1, 2, 2]), coco.box_object(2, 2, segmentation=runs)],
+        [coco.box_object(3, 1, bbox=None, segmentation=coco.compressed(runs)), {"caption": "é"}],
+    ]
+    coco.write_coco(data, objects)
+    whole = fl.coco("images", "input")
+    semantic = fl.coco(
+        "images", "input", skip_empty=True, classes=["class 2"], semantic_mask=True, overlap=-1
+    )
+    return _file([*_shuffled_too(whole), semantic], _texts((data / "coco.json").read_text())[:3])
+
+
 TARGETS = {
     target.__name__: target
     for target in (
@@ -423,5 +444,6 @@ TARGETS = {
         *(tfrecord, text, csv, jsonl, tar, array, parquet, parquet_numbers, arrow),
         *(image, jpeg, content_pack, tokenizer, tokenizer_json, parse_json),
         *(megatron, mds_index, mds_shard, zip_archive, dataset_folder, feature_lists),
+        coco_annotations,
     )
 }

@@ -11,6 +11,7 @@ import numpy as np
 
 import feedline as fl
 from tests.support.archives import numbered_shard
+from tests.support.coco import box_object, write_coco
 from tests.support.files import write_tfrecord
 
 
@@ -33,6 +34,12 @@ def files(directory):
 def image_folder(directory):
     rows = loose_files(directory)
     return fl.image_folder(directory), rows
+
+
+def coco(directory):
+    objects = [[box_object(n, n + i + 1) for i in range(n % 3)] for n in range(9)]
+    rows = write_coco(directory, objects).map(lambda row: (row["image_id"], row["labels"].sum()))
+    return rows, [(n, sum(own["category_id"] for own in objects[n])) for n in range(9)]
 
 
 def shard_numbers(directory, compress=bytes):
@@ -73,6 +80,7 @@ CUT = [*range(9), *range(10, 17), *range(20, 29)]
 CASES = {
     "files": files,
     "image_folder": image_folder,
+    "coco": coco,
     "webdataset": lambda d: (shard_numbers(d).batch(4), in_fours(list(range(17)))),
     "webdataset_gzip": lambda d: (shard_numbers(d, gzip.compress), list(range(17))),
     "token_file": token_file,

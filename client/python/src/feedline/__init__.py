@@ -21,6 +21,7 @@ from feedline._client.stream import Stream
 from feedline._fleet.joined_cursors import merge_cursors
 from feedline._image.from_torchvision import from_torchvision
 from feedline._spec import readers as _readers
+from feedline._spec.coco_source import coco
 from feedline._spec.csv_source import csv, decode_csv
 from feedline._spec.dataset import Dataset
 from feedline._spec.file_sources import files, image_folder, mds, megatron, token_file, webdataset
@@ -111,6 +112,8 @@ from feedline._trace.basic_functions import (
 from feedline._trace.control_flow import check, cond, switch_case
 from feedline._trace.image_functions import (
     decode_image,
+    decode_mask,
+    decode_npy,
     image_shape,
     read_file,
     resize_bilinear,
@@ -180,6 +183,7 @@ __all__ = [
     "choose_fastest",
     "choose_from_datasets",
     "clip_by_value",
+    "coco",
     "concat",
     "cond",
     "connect",
@@ -188,6 +192,8 @@ __all__ = [
     "cumsum",
     "decode_csv",
     "decode_image",
+    "decode_mask",
+    "decode_npy",
     "decode_raw",
     "ensure_shape",
     "expand_dims",
