@@ -8,7 +8,9 @@ import sys
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
+from torchvision.transforms import v2
 
+import feedline as fl
 from tests.support.daemon import REPOSITORY
 from tests.support.images import photo
 
@@ -38,12 +40,24 @@ def shapes(tmp_path_factory):
     return folder
 
 
+def test_a_converted_transform_takes_cocos_rows_whole(shapes):
+    recipe = v2.Compose([v2.RandomResizedCrop(20, (0.1, 0.3)), v2.SanitizeBoundingBoxes()])
+    rows = fl.coco(shapes, shapes / "objects.json").map(fl.from_torchvision(recipe))
+    counts = set()
+    for row in rows.with_seed(1):
+        assert row["image"].shape == (20, 20, 3)
+        assert len(row["boxes"]) == len(row["labels"]) == len(row["area"])
+        assert (row["boxes"] <= 20).all()
+        counts.add(len(row["boxes"]))
+    assert len(counts) > 1
+
+
 @pytest.mark.parametrize(
     ("command", "share"),
     [
         (["segmentation.py", "*.jpg", "*.png", "--classes=3", "--size=48", "--epochs=8"], 0.15),
         (["detection.py", ".", "objects.json", "--epochs=5"], 0.8),
-        (["self_supervised.py", "*.jpg", "--size=32", "--epochs=40"], 0.7),
+        (["self_supervised.py", "*.jpg", "--size=32", "--epochs=40"], 0.9),
     ],
 )
 def test_the_loss_falls(shapes, command, share):

@@ -31,6 +31,16 @@ CALLED = {
     "Argument.numbers": "argument",
     "Function.captures": "argument",
     "PaddedBatch.unknown_size": "shape",
+    "Fill.image": "fill",
+    "PadImage.sides": "padding",
+    "RandomAffine.shear_x": "shear",
+    "RandomAffine.shear_y": "shear",
+    "RandomResize.shorter_side_range": "shorter side",
+    "AdjustImage.amount": "channel",
+    "GaussianBlur.height": "kernel's size",
+    "GaussianBlur.width": "kernel's size",
+    "RandomErasing.values": "value",
+    **{f"ColorJitter.{x}_range": x for x in ("brightness", "contrast", "saturation", "hue")},
 }
 
 

@@ -9,7 +9,8 @@ from feedline._base.error import Error, invalid
 from feedline._image import geometry, policies
 from feedline._image.torchvision_sample import Form, Sample
 from feedline._image.torchvision_steps import STEPS, UnsupportedError
-from feedline._trace import scopes
+from feedline._spec import readers
+from feedline._trace import inferred_fields, scopes
 from feedline._trace.image_functions import decode_image
 
 _Apply = Callable[[Sample], None]
@@ -38,9 +39,9 @@ def from_torchvision(transform: Any) -> Callable[..., Any]:
     def apply(*values: Any) -> Any:
         if scopes.current() is None:
             raise invalid("from_torchvision's function works only inside one given to Dataset.map")
-        row = values[0]
+        row = _with_fields(values[0])
         if len(values) > 1 or not isinstance(row, dict) or "bytes" not in row or "image" in row:
-            return _with_tuples(function(*values))
+            return _with_tuples(function(row, *values[1:]))
         image = decode_image(row["bytes"])
         rest = {key: value for key, value in row.items() if key != "bytes"}
         if _is_native(transform):
@@ -50,6 +51,15 @@ def from_torchvision(transform: Any) -> Callable[..., Any]:
         return {**rest, "image": _with_tuples(function(image))}
 
     return apply
+
+
+def _with_fields(row: Any) -> Any:
+    """A whole row whose fields only the daemon knows, as `coco`'s are, becomes a dict."""
+    scope = scopes.current()
+    if not inferred_fields.is_whole_row(row) or scope is None or scope.input is None:
+        return row
+    known = readers.outside_tracing(lambda: readers.reader.output_types(scope.input))
+    return inferred_fields.with_all_fields(row, known)
 
 
 def _as_function(transform: Any) -> Callable[..., Any]:

@@ -59,6 +59,10 @@ def placeholders(scope: Scope, structure: Structure) -> Any:
     return nests.packer(with_open_dicts_as_leaves(structure, ()))(fields)
 
 
+def is_whole_row(value: Any) -> bool:
+    return isinstance(value, Field) and not value._path
+
+
 def with_all_fields(element: Any, known: Any) -> Any:
     """Names every field of `element`. `known` nests as the daemon has found it to."""
     if isinstance(known, dict):
