@@ -8,6 +8,7 @@ function(feedline_install_notices component folder)
 endfunction()
 
 if(CLI11_DIR MATCHES "^/usr/(lib|share)/")
-  feedline_install_notices(daemon feedline libcli11-dev libflatbuffers-dev nlohmann-json3-dev)
+  feedline_install_notices(daemon feedline libcli11-dev libflatbuffers-dev nlohmann-json3-dev
+                           libkissfft-dev)
   feedline_install_notices(client libfeedline-dev libfmt-dev nlohmann-json3-dev)
 endif()

@@ -28,6 +28,10 @@ target_sources(feedline_core_formats_tables PRIVATE ${generated}/arrow_ipc_gener
 feedline_folder(core/formats/jpeg USES core::tensor PRIVATE PkgConfig::highway)
 feedline_folder(core/formats/images HEADERS common
   USES core::formats::records core::formats::jpeg PRIVATE JPEG::JPEG PNG::PNG GIF::GIF PkgConfig::webp)
+feedline_folder(core/formats/audio HEADERS common
+  USES core::tensor PRIVATE PkgConfig::highway PkgConfig::isal)
+target_include_directories(feedline_core_formats_audio SYSTEM PRIVATE ${fft_INCLUDE_DIRS})
+target_compile_options(feedline_core_formats_audio PRIVATE ${vectorized})
 
 feedline_folder(core/tokenizer/text HEADERS common
   USES core::base absl::flat_hash_map PkgConfig::unicode PRIVATE PkgConfig::highway)
@@ -48,6 +52,8 @@ feedline_folder(core/kernels/array SELF_REGISTERING HEADERS spec USES core::kern
 feedline_folder(core/kernels/image SELF_REGISTERING HEADERS spec
   USES core::kernels::framework core::formats::images
   PRIVATE PkgConfig::highway absl::flat_hash_map)
+feedline_folder(core/kernels/audio SELF_REGISTERING HEADERS spec
+  USES core::kernels::framework PRIVATE core::formats::audio)
 feedline_folder(core/kernels/input SELF_REGISTERING HEADERS spec
   USES core::kernels::framework core::formats::records core::python)
 feedline_folder(core/kernels/text SELF_REGISTERING HEADERS spec
@@ -63,7 +69,7 @@ feedline_folder(core/ops/sources SELF_REGISTERING HEADERS spec
        core::formats::coco core::kernels::text)
 feedline_folder(core/ops/functions SELF_REGISTERING HEADERS spec
   USES core::ops::framework core::kernels::array core::kernels::image core::kernels::text
-       core::kernels::tokens)
+       core::kernels::tokens core::kernels::audio)
 feedline_folder(core/ops/batching SELF_REGISTERING HEADERS spec USES core::ops::functions)
 feedline_folder(core/ops/order SELF_REGISTERING HEADERS spec USES core::ops::batching)
 feedline_folder(core/ops/errors SELF_REGISTERING HEADERS spec USES core::ops::functions)
@@ -82,15 +88,16 @@ target_compile_options(feedline_core_tfdata PRIVATE -O1)  # It runs once for a s
 feedline_module(stores core/io/stores
   PkgConfig::s3 arrow::arrow_s3 arrow::arrow_gcs arrow::arrow)
 feedline_module(images core/formats/images PkgConfig::images)
+feedline_module(audio core/formats/audio PkgConfig::audio)
 
-foreach(folder framework array image text tokens input)
+foreach(folder framework array image audio text tokens input)
   target_compile_options(feedline_core_kernels_${folder} PRIVATE ${vectorized})
 endforeach()
 # Highway includes these once for each instruction set. Their loops use 256 bits at most, and keep
 # vectors in arrays, which SVE does not allow. The bits below HWY_AVX2 are the kinds of AVX-512.
 set_source_files_properties(
   kernels/image/pixel_loops.cc formats/jpeg/scan_loops.cc formats/jpeg/sample_loops.cc
-  tokenizer/text/byte_kinds.cc
+  tokenizer/text/byte_kinds.cc formats/audio/flac_loops.cc formats/audio/fourier_loops.cc
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS
   "HWY_DISABLED_TARGETS=((HWY_AVX2-1)|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 set_source_files_properties(tensor/compact.cc formats/records/varints.cc

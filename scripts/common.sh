@@ -156,6 +156,16 @@ hub.hf_hub_download("google-bert/bert-base-uncased", "tokenizer.json")'
   export HF_HUB_OFFLINE=1
 }
 
+# The frameworks, with torchaudio, soundfile, soxr and a speech synthesizer.
+install_audio_peers() {
+  local list=tests/frameworks/audio.txt
+  install_packages espeak-ng iproute2
+  install_frameworks
+  install_python .cache/frameworks audio $list --root-user-action=ignore --requirement $list
+  # PyPI's torchaudio has extensions that need CUDA. Its transforms are Python, and run without them.
+  rm -f .cache/frameworks/lib/python3.*/site-packages/torchaudio/lib/*.so
+}
+
 # Usage: run_cpp_example PREFIX
 # Builds it there, against what is installed there, and checks that it learns.
 run_cpp_example() (

@@ -3,7 +3,7 @@ find_package(GTest CONFIG REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cc harness/*.cc)
 add_executable(feedline_tests ${sources})
 target_link_libraries(feedline_tests PRIVATE
-  feedline::server core::tokenizer GTest::gmock_main JPEG::JPEG)
+  feedline::server core::tokenizer core::formats::audio GTest::gmock_main JPEG::JPEG)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/folders/tests)
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/folders/tests/tests SYMBOLIC)
 target_include_directories(feedline_tests PRIVATE ${PROJECT_BINARY_DIR}/folders/tests)
@@ -20,11 +20,12 @@ endforeach()
 
 # Compiled in every build, so that it is linted and can't go stale.
 add_library(feedline_fuzz_targets OBJECT fuzz/fuzzer.cc)
-target_link_libraries(feedline_fuzz_targets PUBLIC core::tfdata feedline::client arrow::arrow PkgConfig::zstd)
+target_link_libraries(feedline_fuzz_targets PUBLIC
+  core::tfdata core::formats::audio feedline::client arrow::arrow PkgConfig::zstd)
 target_include_directories(feedline_fuzz_targets PRIVATE ${PROJECT_BINARY_DIR}/folders/tests)
 if(FEEDLINE_SANITIZE MATCHES fuzzer)
   add_executable(feedline_fuzzer)
-  add_dependencies(feedline_fuzzer feedline_images)
+  add_dependencies(feedline_fuzzer feedline_images feedline_audio)
   target_link_libraries(feedline_fuzzer PRIVATE feedline_fuzz_targets -fsanitize=fuzzer)
 endif()
 

@@ -11,6 +11,8 @@
 #include <arrow/util/compression.h>
 
 #include "core/base/hash.h"
+#include "core/formats/audio/flac_frame.h"
+#include "core/formats/audio/vorbis_setup.h"
 #include "core/formats/records/example.h"
 #include "core/formats/tables/snappy.h"
 #include "core/io/row_counts.h"
@@ -186,6 +188,22 @@ void FuzzJpeg(std::string_view input) {
   }
 }
 
+// The subframes of a stereo frame, which a file's checksums would keep fuzzing from restoring.
+void FuzzFlacFrame(std::string_view input) {
+  const auto choice = static_cast<uint8_t>(input[0]);
+  const FlacStreamInfo stream = {.header = {.channels = 2}, .bits = choice % 2 == 0 ? 16 : 24};
+  const FlacFrameHeader header = {
+      .samples = 160, .stereo = static_cast<FlacFrameHeader::Stereo>(choice / 2 % 4), .size = 1};
+  std::vector<uint32_t> values(header.samples * kAudioLanes);
+  FlacLanes lanes = {values.data()};
+  ReadFlacFrame(input, header, stream, /*first_lane=*/0, lanes);
+  RestoreFlacSamples(lanes);
+}
+
+void FuzzVorbisSetup(std::string_view input) {
+  if (VorbisCodebookBytes(input).value_or(0) < 0) std::abort();
+}
+
 void FuzzContentPack(std::string_view input) {
   const ContentPack pack = ParsePack(input);
   if (!pack.empty() && SerializePack(pack) != input) std::abort();
@@ -243,6 +261,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
       {"row_counts", feedline::FuzzRowCounts},
       {"snappy", feedline::FuzzSnappy},
       {"jpeg", feedline::FuzzJpeg},
+      {"flac_frame", feedline::FuzzFlacFrame},
+      {"vorbis_setup", feedline::FuzzVorbisSetup},
       {"content_pack", feedline::FuzzContentPack}};
   static const Target target = targets.at(feedline::client::ReadFile("kind").value());
   if (size > 0) target({reinterpret_cast<const char*>(bytes), size});

@@ -22,7 +22,7 @@ from tests.conformance.test_import import CORPUS, files
 from tests.core.plan import every_message
 from tests.harness.random_pipelines import build, random_pipeline
 from tests.harness.test_every_operator import CASES
-from tests.support import coco, images, tables
+from tests.support import audio, coco, images, tables
 from tests.support.archives import Link, numbered_shard, tar_bytes, zip_bytes
 from tests.support.daemon import Daemon
 from tests.support.files import example, framed, sequence_example
@@ -334,6 +334,35 @@ def jpeg(data):
     return "jpeg", [], seeds
 
 
+def recording(data):
+    contents = [
+        audio.encoded(audio.voice(0.06, 8000, channels), 8000, form)
+        for form in audio.FORMATS
+        for channels in (1, 2)
+    ]
+    contents.append(audio.encoded(audio.voice(0.01), 16000, "wav", format="RF64"))
+    contents.append(
+        audio.encoded_by_ffmpeg(audio.voice(0.02), 16000, "flac", "flac", piped=True, frame_size=16)
+    )
+    functions = [
+        fl.audio.info,
+        lambda x: fl.decode_audio(x, mono=False, max_duration=9),
+        lambda x: fl.decode_audio(x, 12000, offset=0.01, duration=0.02),
+    ]
+    content = fl.files("input").map(lambda file: file["bytes"])
+    return _file([content.map(function) for function in functions], contents)
+
+
+def flac_frame(data):
+    contents = [audio.encoded(audio.voice(0.01, channels=2), compression_level=n) for n in (0, 1)]
+    return "flac_frame", [], [b"\6" + c[c.index(b"\xff\xf8") + 7 :] for c in contents]
+
+
+def vorbis_setup(data):
+    page = audio.ogg_pages(audio.encoded(audio.voice(0.01), form="vorbis"))[1]
+    return "vorbis_setup", [], [page[page.index(b"\5vorbis") :]]
+
+
 def content_pack(data):
     return "content_pack", [], [struct.pack("<Q2QI3s2QI", 1, 5, 6, 3, b"abc", 7, 8, 0)]
 
@@ -442,6 +471,7 @@ TARGETS = {
     for target in (
         *(spec, graph, cursor, changed_cursor, outline, frames, examples, row_counts, snappy),
         *(tfrecord, text, csv, jsonl, tar, array, parquet, parquet_numbers, arrow),
+        *(recording, flac_frame, vorbis_setup),
         *(image, jpeg, content_pack, tokenizer, tokenizer_json, parse_json),
         *(megatron, mds_index, mds_shard, zip_archive, dataset_folder, feature_lists),
         coco_annotations,

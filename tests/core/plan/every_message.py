@@ -4,6 +4,7 @@ import numpy as np
 
 import feedline as fl
 from tests.support.archives import numbered_shard
+from tests.support.audio import encoded, voice
 from tests.support.coco import box_object, write_coco
 from tests.support.files import example, write_tfrecord
 from tests.support.images import photo, saved, to_pillow
@@ -92,6 +93,15 @@ def kernels():
             lambda x: fl.text.pad(x, 6),
             fl.text.shift_targets,
         ),
+        *of(encoded(voice(0.01)), fl.decode_audio, fl.audio.duration),
+        *of(
+            np.ones(500, np.float32),
+            lambda x: fl.audio.resample(x, 16000, 8000),
+            lambda x: fl.audio.gain(x, (-3, 3)),
+            fl.audio.speed,
+            fl.audio.log_mel,
+        ),
+        *of(np.ones((9, 9), np.float32), fl.audio.spec_augment),
         *of(b"a b", fl.strings.split, lambda x: fl.strings.hash(x, 9, 1)),
         *of(b'{"v": [1]}', lambda x: fl.parse_json(x, {"v": [np.int64]})),
         *of(saved(to_pillow(pixels), "JPEG"), fl.decode_image),

@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from feedline import _pickles, image, math, strings, text
+from feedline import _pickles, audio, image, math, strings, text
 from feedline._base import spelling
 from feedline._base.error import Error
 from feedline._base.tensors import RaggedTensor, SparseTensor, Tensor
@@ -94,6 +94,7 @@ from feedline._trace.array_functions import (
     transpose,
     where,
 )
+from feedline._trace.audio_functions import decode_audio
 from feedline._trace.basic_functions import (
     FixedLen,
     FixedLenSequence,
@@ -175,6 +176,7 @@ __all__ = [
     "argmin",
     "array",
     "arrow",
+    "audio",
     "bincount",
     "broadcast_to",
     "call_python",
@@ -190,6 +192,7 @@ __all__ = [
     "constant",
     "csv",
     "cumsum",
+    "decode_audio",
     "decode_csv",
     "decode_image",
     "decode_mask",

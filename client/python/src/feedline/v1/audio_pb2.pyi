@@ -21,12 +21,10 @@ class AudioGain(_message.Message):
     def __init__(self, min_db: _Optional[float] = ..., max_db: _Optional[float] = ..., clips: bool = ..., probability: _Optional[float] = ..., seed: _Optional[int] = ...) -> None: ...
 
 class AudioInfo(_message.Message):
-    __slots__ = ["max_duration", "takes_path"]
+    __slots__ = ["max_duration"]
     MAX_DURATION_FIELD_NUMBER: _ClassVar[int]
-    TAKES_PATH_FIELD_NUMBER: _ClassVar[int]
     max_duration: float
-    takes_path: bool
-    def __init__(self, max_duration: _Optional[float] = ..., takes_path: bool = ...) -> None: ...
+    def __init__(self, max_duration: _Optional[float] = ...) -> None: ...
 
 class AudioSpeed(_message.Message):
     __slots__ = ["factors", "seed"]
