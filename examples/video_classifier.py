@@ -79,12 +79,14 @@ def main() -> None:
     optimizer = torch.optim.Adam(model.parameters(), 3e-3)
     loader = DataLoader(train, seed=1)
     for epoch in range(arguments.epochs):
+        losses = []
         for clips, labels in loader:
             loss = nn.functional.cross_entropy(model(clips), labels)
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()
-        print(f"epoch {epoch}: loss {loss.item():.3f}")
+            losses.append(loss.item())
+        print(f"epoch {epoch}: loss {np.mean(losses):.3f}")
 
     model.eval()
     with torch.no_grad():
