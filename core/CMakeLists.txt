@@ -32,6 +32,7 @@ feedline_folder(core/formats/audio HEADERS common
   USES core::tensor PRIVATE PkgConfig::highway PkgConfig::isal)
 target_include_directories(feedline_core_formats_audio SYSTEM PRIVATE ${fft_INCLUDE_DIRS})
 target_compile_options(feedline_core_formats_audio PRIVATE ${vectorized})
+feedline_folder(core/formats/video HEADERS common USES core::tensor PRIVATE PkgConfig::highway)
 
 feedline_folder(core/tokenizer/text HEADERS common
   USES core::base absl::flat_hash_map PkgConfig::unicode PRIVATE PkgConfig::highway)
@@ -49,8 +50,10 @@ feedline_folder(core/python HEADERS common USES core::io::local)
 
 feedline_folder(core/kernels/framework SELF_REGISTERING HEADERS spec USES core::tensor)
 feedline_folder(core/kernels/array SELF_REGISTERING HEADERS spec USES core::kernels::framework)
+feedline_folder(core/kernels/video SELF_REGISTERING HEADERS spec
+  USES core::kernels::framework core::formats::video)
 feedline_folder(core/kernels/image SELF_REGISTERING HEADERS spec
-  USES core::kernels::framework core::formats::images
+  USES core::kernels::video core::formats::images
   PRIVATE PkgConfig::highway absl::flat_hash_map)
 feedline_folder(core/kernels/audio SELF_REGISTERING HEADERS spec
   USES core::kernels::framework PRIVATE core::formats::audio)
@@ -89,6 +92,7 @@ feedline_module(stores core/io/stores
   PkgConfig::s3 arrow::arrow_s3 arrow::arrow_gcs arrow::arrow)
 feedline_module(images core/formats/images PkgConfig::images)
 feedline_module(audio core/formats/audio PkgConfig::audio)
+feedline_module(video core/formats/video PkgConfig::video)
 
 foreach(folder framework array image audio text tokens input)
   target_compile_options(feedline_core_kernels_${folder} PRIVATE ${vectorized})
@@ -98,10 +102,11 @@ endforeach()
 set_source_files_properties(
   kernels/image/pixel_loops.cc formats/jpeg/scan_loops.cc formats/jpeg/sample_loops.cc
   tokenizer/text/byte_kinds.cc formats/audio/flac_loops.cc formats/audio/fourier_loops.cc
+  formats/video/rgb_loops.cc
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS
   "HWY_DISABLED_TARGETS=((HWY_AVX2-1)|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 set_source_files_properties(tensor/compact.cc formats/records/varints.cc
   formats/jpeg/decode_tables.cc formats/jpeg/index.cc formats/jpeg/skip_tables.cc
-  tokenizer/text/characters.cc
+  formats/video/rgb.cc tokenizer/text/characters.cc
   formats/tables/flat_values.cc formats/tables/parquet_numbers.cc formats/tables/parquet_pages.cc
   PROPERTIES COMPILE_OPTIONS ${vectorized} SKIP_PRECOMPILE_HEADERS ON)

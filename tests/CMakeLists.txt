@@ -25,7 +25,7 @@ target_link_libraries(feedline_fuzz_targets PUBLIC
 target_include_directories(feedline_fuzz_targets PRIVATE ${PROJECT_BINARY_DIR}/folders/tests)
 if(FEEDLINE_SANITIZE MATCHES fuzzer)
   add_executable(feedline_fuzzer)
-  add_dependencies(feedline_fuzzer feedline_images feedline_audio)
+  add_dependencies(feedline_fuzzer feedline_images feedline_audio feedline_video)
   target_link_libraries(feedline_fuzzer PRIVATE feedline_fuzz_targets -fsanitize=fuzzer)
 endif()
 

@@ -15,8 +15,8 @@ StatusOr<void*> FindInModule(const std::string& module, const char* symbol) {
   void* const address = handle == nullptr ? nullptr : dlsym(handle, symbol);
   if (address != nullptr) return address;
   return FailedPrecondition(
-      "the daemon's libraries for these {} are missing. {}. Then restart the daemon ({})", module,
-      module == "images" ? "If pip installed Feedline, run `pip install 'feedline[media]'`. "
+      "the daemon's libraries for {} are missing. {}. Then restart the daemon ({})", module,
+      module != "stores" ? "If pip installed Feedline, run `pip install 'feedline[media]'`. "
                            "Otherwise put lib/feedline beside the daemon's bin folder"
                          : "Put lib/feedline beside the daemon's bin folder",
       dlerror());

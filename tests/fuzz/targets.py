@@ -22,7 +22,7 @@ from tests.conformance.test_import import CORPUS, files
 from tests.core.plan import every_message
 from tests.harness.random_pipelines import build, random_pipeline
 from tests.harness.test_every_operator import CASES
-from tests.support import audio, coco, images, tables
+from tests.support import audio, coco, images, tables, videos
 from tests.support.archives import Link, numbered_shard, tar_bytes, zip_bytes
 from tests.support.daemon import Daemon
 from tests.support.files import example, framed, sequence_example
@@ -353,6 +353,26 @@ def recording(data):
     return _file([content.map(function) for function in functions], contents)
 
 
+def video(data):
+    small = {"count": 14, "size": (34, 70)}
+    contents = [
+        videos.encode("h264", "mp4", "open-gop=1:keyint=6", rotation=(90, False), **small),
+        videos.encode("h264", "matroska", pixels="yuv422p10le", has_sound=True, **small),
+        videos.encode("h264", muxing=(("movflags", "frag_keyframe+empty_moov"),), **small),
+        videos.with_edits(videos.encode(**small), (1, 3), (9, 3)),
+        videos.encode("hevc", "mp4", "keyint=6:min-keyint=6", **small),
+        videos.encode("hevc", "matroska", pixels="yuv420p10le", **small),
+        videos.encode("vp9", "webm", count=14, size=(15, 17)),
+    ]
+    functions = [
+        lambda x: fl.decode_video(x, 3, stride=4, if_short="loop", max_pixels=1 << 16),
+        lambda x: fl.image.resize(fl.decode_video(x, None, max_pixels=1 << 16), (4, 4)),
+        fl.video_info,
+    ]
+    content = fl.files("input").map(lambda file: file["bytes"])
+    return _file([content.map(function) for function in functions], contents)
+
+
 def flac_frame(data):
     contents = [audio.encoded(audio.voice(0.01, channels=2), compression_level=n) for n in (0, 1)]
     return "flac_frame", [], [b"\6" + c[c.index(b"\xff\xf8") + 7 :] for c in contents]
@@ -472,7 +492,7 @@ TARGETS = {
         *(spec, graph, cursor, changed_cursor, outline, frames, examples, row_counts, snappy),
         *(tfrecord, text, csv, jsonl, tar, array, parquet, parquet_numbers, arrow),
         *(recording, flac_frame, vorbis_setup),
-        *(image, jpeg, content_pack, tokenizer, tokenizer_json, parse_json),
+        *(image, jpeg, video, content_pack, tokenizer, tokenizer_json, parse_json),
         *(megatron, mds_index, mds_shard, zip_archive, dataset_folder, feature_lists),
         coco_annotations,
     )

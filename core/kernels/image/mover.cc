@@ -5,6 +5,7 @@
 
 #include "core/kernels/image/decode_image.h"
 #include "core/kernels/image/padding.h"
+#include "core/kernels/video/decode_video.h"
 
 namespace feedline {
 namespace {
@@ -233,6 +234,7 @@ struct Mover {
 // pixels that the result needs are computed.
 std::optional<Kernel> FuseMoves(const Kernel& first, std::optional<uint64_t> first_salt,
                                 const Kernel& second, std::optional<uint64_t> second_salt) {
+  if (auto clips = FuseWithDecodeVideo(first, first_salt, second, second_salt)) return clips;
   Mover fused = *second.run.target<Mover>();
   fused.steps[0].salt = second_salt;
   if (const auto* const earlier = first.run.target<Mover>()) {

@@ -9,6 +9,7 @@ from tests.support.coco import box_object, write_coco
 from tests.support.files import example, write_tfrecord
 from tests.support.images import photo, saved, to_pillow
 from tests.support.tokenizers import write_hugging_face
+from tests.support.videos import encode
 
 NUMBERS = fl.range(1, 99, 2)
 
@@ -106,6 +107,7 @@ def kernels():
         *of(b'{"v": [1]}', lambda x: fl.parse_json(x, {"v": [np.int64]})),
         *of(saved(to_pillow(pixels), "JPEG"), fl.decode_image),
         *of(saved(pixels[..., :1], "PNG"), fl.decode_mask),
+        *of(encode(count=4, size=(16, 16)), lambda x: fl.decode_video(x, 2, if_short="loop")),
         *of(
             pixels,
             lambda x: fl.sample_distorted_bounding_box(fl.shape(x)),

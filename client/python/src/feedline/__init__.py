@@ -132,6 +132,7 @@ from feedline._trace.random_functions import (
 )
 from feedline._trace.trace_errors import TraceError
 from feedline._trace.tracer import Value, reshape
+from feedline._trace.video_functions import decode_video, video_info
 from feedline._training.loader import Loader
 from feedline._transport.credentials import TLS
 
@@ -198,6 +199,7 @@ __all__ = [
     "decode_mask",
     "decode_npy",
     "decode_raw",
+    "decode_video",
     "ensure_shape",
     "expand_dims",
     "files",
@@ -277,6 +279,7 @@ __all__ = [
     "to_dense",
     "token_file",
     "transpose",
+    "video_info",
     "webdataset",
     "where",
     "zip",
