@@ -4,13 +4,16 @@ ARG BASE=debian:12-slim
 FROM ${BASE} AS build
 COPY scripts/packages/build /tmp/packages
 RUN apt-get update \
- && grep -v '^#' /tmp/packages \
+ && grep -vE '^(#|libav(codec|format)-dev)' /tmp/packages \
   | DEBIAN_FRONTEND=noninteractive xargs apt-get install -y --no-install-recommends \
     ca-certificates python3-pip
 WORKDIR /src
 COPY scripts/common.sh scripts/
 COPY scripts/packages/arrow scripts/packages/
 RUN bash -c 'source scripts/common.sh && install_arrow python3'
+COPY scripts/build-ffmpeg scripts/
+RUN scripts/build-ffmpeg /opt/ffmpeg
+ENV PKG_CONFIG_PATH=/opt/ffmpeg/lib/pkgconfig
 COPY CMakeLists.txt CMakePresets.json ./
 COPY cmake cmake
 COPY config config
@@ -20,7 +23,9 @@ COPY client/cpp client/cpp
 COPY server server
 RUN cmake --preset release \
  && cmake --build build --parallel "$(nproc)" --target feedline \
- && cmake --install build --component daemon --strip --prefix /out
+ && cmake --install build --component daemon --strip --prefix /out \
+ && cp -P /opt/ffmpeg/lib/libav*.so.* /out/lib/feedline \
+ && cp -r /opt/ffmpeg/notices /out/share/doc/feedline
 
 FROM ${BASE} AS daemon
 COPY scripts/packages/run /tmp/packages

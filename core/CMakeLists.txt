@@ -30,7 +30,7 @@ feedline_folder(core/formats/images HEADERS common
   USES core::formats::records core::formats::jpeg PRIVATE JPEG::JPEG PNG::PNG GIF::GIF PkgConfig::webp)
 feedline_folder(core/formats/audio HEADERS common
   USES core::tensor PRIVATE PkgConfig::highway PkgConfig::isal)
-target_include_directories(feedline_core_formats_audio SYSTEM PRIVATE ${fft_INCLUDE_DIRS})
+target_include_directories(feedline_core_formats_audio SYSTEM PRIVATE ${KISSFFT_INCLUDE_DIR})
 target_compile_options(feedline_core_formats_audio PRIVATE ${vectorized})
 feedline_folder(core/formats/video HEADERS common USES core::tensor PRIVATE PkgConfig::highway)
 

@@ -2,7 +2,7 @@
 
 Usage: bundle.py CONDA_ENVIRONMENT INSTALLATION MEDIA
 
-What only TIFF and AVIF need goes to MEDIA, which has the same layout. `auditwheel repair` can't
+What only TIFF, AVIF, audio and video need goes to MEDIA, which has the same layout. `auditwheel repair` can't
 split a wheel, and leaves libstdc++ to the system, whose own may be too old.
 """
 
@@ -19,7 +19,11 @@ GLIBC = re.compile(r"ld-linux|lib(c|m|dl|rt|pthread|resolv|util)\.so")
 HEADER_ONLY = ["cli11", "flatbuffers", "nlohmann_json", "tomlplusplus"]
 LIBRARIES = "lib/feedline"
 NOTICES = "share/doc/feedline/notices"
-MEDIA_MODULE = "libfeedline_images.so"
+MEDIA_MODULES = [f"libfeedline_{name}.so" for name in ("images", "audio", "video")]
+# scripts/build-ffmpeg puts these in the environment.
+FFMPEG = re.compile(r"libav(codec|format|util)\.so")
+# conda-forge lacks KISS FFT, so its header is Debian's.
+KISSFFT_NOTICE = "/usr/share/doc/libkissfft-dev/copyright"
 SYSTEM_RUNTIME = "libstdc++.so.6"
 PRIVATE_RUNTIME = "libstdc++-feedline.so.6"
 # The names keep their lengths. The loader compares their stored hashes only with each other.
@@ -43,11 +47,15 @@ def copy_libraries(
         for name in patchelf("--print-needed", users.pop()).split():
             if name in present or GLIBC.match(name):
                 continue
-            package = environment.owners[f"lib/{name}"]
-            shutil.copyfile(package.unpacked / "lib" / name, folder / name)
+            if FFMPEG.match(name):
+                shutil.copyfile(environment.prefix / "lib" / name, folder / name)
+            else:
+                packages.add(package := environment.owner_of(f"lib/{name}"))
+                shutil.copyfile(
+                    package.unpacked / environment.real_path(f"lib/{name}"), folder / name
+                )
             subprocess.run(["strip", "--strip-debug", folder / name], check=True)
             present.add(name)
-            packages.add(package)
             users.append(folder / name)
     return packages
 
@@ -72,12 +80,16 @@ def use_private_runtime(file: pathlib.Path) -> None:
 def bundle(environment: Environment, daemon: pathlib.Path, media: pathlib.Path) -> None:
     program = daemon / "bin/feedline"
     (media / LIBRARIES).mkdir(parents=True)
-    (daemon / LIBRARIES / MEDIA_MODULE).rename(media / LIBRARIES / MEDIA_MODULE)
+    for module in MEDIA_MODULES:
+        (daemon / LIBRARIES / module).rename(media / LIBRARIES / module)
     present = {library.name for library in (daemon / LIBRARIES).iterdir()}
     for root in (daemon, media):
         users = [*root.glob("bin/*"), *(root / LIBRARIES).iterdir()]
         for package in copy_libraries(environment, users, root / LIBRARIES, present):
             package.copy_notices(root / NOTICES)
+    shutil.copytree(environment.prefix / "notices/ffmpeg", media / NOTICES / "ffmpeg")
+    (daemon / NOTICES / "kissfft").mkdir()
+    shutil.copy(KISSFFT_NOTICE, daemon / NOTICES / "kissfft")
     for name in HEADER_ONLY:
         if not (daemon / NOTICES / name).exists():
             environment.packages[name].copy_notices(daemon / NOTICES)

@@ -16,7 +16,7 @@ class Package:
 
     def copy_notices(self, notices: pathlib.Path) -> None:
         folder = notices / self.name
-        if self.name in ("libgcc", "libstdcxx"):
+        if self.name in ("libgcc", "libgomp", "libstdcxx"):
             # These have only GCC's exception to the GPL, and keep it elsewhere.
             shutil.copytree(self.unpacked / "share/licenses", folder)
             shutil.copy("/usr/share/common-licenses/GPL-3", folder)
@@ -35,4 +35,12 @@ class Environment:
     def __init__(self, prefix: pathlib.Path) -> None:
         packages = [Package(record) for record in prefix.glob("conda-meta/*.json")]
         self.packages = {package.name: package for package in packages}
-        self.owners = {file: package for package in packages for file in package.files}
+        self.prefix = prefix.resolve()
+        self._owners = {file: package for package in packages for file in package.files}
+
+    def real_path(self, file: str) -> str:
+        """A link may lead to another package's file."""
+        return str((self.prefix / file).resolve().relative_to(self.prefix))
+
+    def owner_of(self, file: str) -> Package:
+        return self._owners[self.real_path(file)]

@@ -36,7 +36,7 @@ def describe_media(folder: pathlib.Path, version: str) -> pathlib.Path:
     # It does not require the client, which pip would then look for under that name on PyPI.
     (information / "METADATA").write_text(
         f"Metadata-Version: 2.1\nName: feedline-media\nVersion: {version}\n"
-        "Summary: The libraries with which Feedline's daemon reads TIFF and AVIF\n"
+        "Summary: The libraries with which Feedline's daemon reads TIFF, AVIF, audio and video\n"
     )
     return information
 

@@ -10,6 +10,7 @@ import time
 import pytest
 
 import feedline as fl
+from tests.support import audio, videos
 from tests.support.daemon import REPOSITORY, eventually
 from tests.support.trainers import python_trainer, with_ballast
 
@@ -57,7 +58,7 @@ def test_it_is_small(image, limit):
 
 @pytest.mark.parametrize("image", [IMAGE, PYTHON_IMAGE])
 def test_it_has_the_notices_of_its_libraries(image):
-    ours = ["arrow/LICENSE.txt", "arrow/NOTICE.txt", "libcli11-dev/copyright"]
+    ours = ["arrow/LICENSE.txt", "arrow/NOTICE.txt", "libcli11-dev/copyright", "ffmpeg/ORIGIN"]
     paths = [f"/usr/local/share/doc/feedline/notices/{name}" for name in ours]
     packages = (REPOSITORY / "scripts/packages/run").read_text().splitlines()
     paths += [f"/usr/share/doc/{name}/copyright" for name in packages if not name.startswith("#")]
@@ -75,6 +76,17 @@ def test_the_python_image_runs_a_transform(start, tmp_path, monkeypatch):
         squares = fl.range(4).map_python(importlib.import_module("squares").square, int)
         assert list(client.stream(squares)) == [0, 1, 4, 9]
     assert podman("exec", "python", "id", "-u").stdout == "10001\n"
+
+
+def test_it_reads_audio_and_video(start):
+    files = audio.encoded(audio.voice(0.5), form="mp3"), videos.encode()
+    dataset = fl.from_tensors(files).map(
+        lambda voice, film: (fl.decode_audio(voice, 11_111), fl.decode_video(film, 2, start=1))
+    )
+    with fl.connect(start("media", 7450)) as client:
+        [(samples, frames)] = client.stream(dataset)
+    assert samples.std() > 0.01
+    assert (frames[0] != frames[1]).any()
 
 
 def test_it_does_not_start_unguarded():

@@ -15,6 +15,7 @@ from tests.support.daemon import REPOSITORY
 DIST = pathlib.Path(os.environ["DIST"])
 (MAIN,) = DIST.glob("feedline-*.whl")
 (MEDIA,) = DIST.glob("feedline_media-*.whl")
+TOOLCHAIN = (REPOSITORY / ".cache/manylinux").resolve()
 NOTICES = "share/doc/feedline/notices"
 
 
@@ -54,7 +55,7 @@ def test_a_wheel_is_under_100_megabytes(wheel):
 @pytest.mark.parametrize("wheel", [MAIN, MEDIA], ids=["main", "media"])
 def test_each_library_in_a_wheel_has_its_notice(wheel):
     owners = {}
-    for path in (REPOSITORY / ".cache/manylinux/conda-meta").glob("*.json"):
+    for path in (TOOLCHAIN / "conda-meta").glob("*.json"):
         record = json.loads(path.read_text())
         owners |= dict.fromkeys(record["files"], record["name"])
     with zipfile.ZipFile(wheel) as archive:
@@ -62,8 +63,13 @@ def test_each_library_in_a_wheel_has_its_notice(wheel):
     libraries = re.findall(r"^lib/feedline/(?!libfeedline_)(.+)", "\n".join(names), re.MULTILINE)
     assert libraries
     for library in libraries:
-        is_arrow = library.startswith(("libarrow", "libparquet"))
-        owner = "arrow" if is_arrow else owners[f"lib/{library.replace('-feedline', '')}"]
+        if library.startswith(("libarrow", "libparquet")):
+            owner = "arrow"
+        elif library.startswith(("libavcodec", "libavformat", "libavutil")):
+            owner = "ffmpeg"
+        else:
+            path = (TOOLCHAIN / "lib" / library.replace("-feedline", "")).resolve()
+            owner = owners[str(path.relative_to(TOOLCHAIN))]
         notices = [name for name in names if name.startswith(f"{NOTICES}/{owner}/")]
         assert any(not name.endswith(("/", "/ORIGIN")) for name in notices), library
 

@@ -10,17 +10,26 @@ def count(tokens):
     return len(tokens)
 
 
-def read_image(client, name):
+def read(client, name, decode):
     """Returns the reason, if the daemon can't read it."""
-    images = fl.files(name).map(lambda file: fl.decode_image(file["bytes"]))
     try:
-        (image,) = client.stream(images)
+        (value,) = client.stream(fl.files(name).map(lambda file: decode(file["bytes"])))
     except fl.Error as error:
         return error.message
-    assert image.shape == (8, 16, 3)
-    assert abs(image.astype(int) - [200, 100, 50]).max() < 4
+    if name.startswith("orange"):
+        assert value.shape == (8, 16, 3)
+        assert abs(value.astype(int) - [200, 100, 50]).max() < 4
+    else:
+        assert value.std() > 0.01
     return ""
 
+
+MEDIA = {
+    "orange.tiff": fl.decode_image,
+    "orange.avif": fl.decode_image,
+    "voice.mp3": lambda data: fl.decode_audio(data, 11_111),
+    "film.mp4": lambda data: fl.decode_video(data, 2, start=1),
+}
 
 if __name__ == "__main__":
     assert "site-packages" in fl.__file__
@@ -33,9 +42,9 @@ if __name__ == "__main__":
         rows = fl.parquet("table.parquet")
         tokens = rows.map(lambda row: fl.text.tokenize(row["text"], "tokenizer.model"))
         assert min(client.stream(tokens.map_python(count, int))) > 1
-        assert read_image(client, "orange.png") == ""
-        for name in ("orange.tiff", "orange.avif"):
-            problem = read_image(client, name)
+        assert read(client, "orange.png", fl.decode_image) == ""
+        for name, decode in MEDIA.items():
+            problem = read(client, name, decode)
             assert "feedline[media]" in problem if "--without-media" in sys.argv else not problem
 
     # A store that isn't there is noticed only once its client has been loaded.

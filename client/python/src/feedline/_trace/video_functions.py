@@ -11,7 +11,7 @@ def decode_video(
     data: Any,
     frames: int | None = 16,
     start: Any = None,
-    stride: int = 2,
+    stride: int = 1,
     *,
     if_short: str = "fail",
     ignore_rotation: bool = False,
