@@ -2,8 +2,8 @@
 
 Usage: bundle.py CONDA_ENVIRONMENT INSTALLATION MEDIA
 
-What only TIFF, AVIF, audio and video need goes to MEDIA, which has the same layout. `auditwheel repair` can't
-split a wheel, and leaves libstdc++ to the system, whose own may be too old.
+What only TIFF, AVIF, audio and video need goes to MEDIA, which has the same layout.
+`auditwheel repair` can't split a wheel, and leaves libstdc++ to the system, where it may be old.
 """
 
 import pathlib
