@@ -3,9 +3,10 @@
 import dataclasses
 import functools
 import inspect
+import sys
 import warnings
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 
@@ -117,29 +118,13 @@ class DataLoader(FrameworkLoader, torch.utils.data.IterableDataset):  # type: ig
             distributed=distributed,
         )
 
-    @property
-    def dataset(self) -> Any:
-        """As it was given."""
-        return self._argument("dataset")
+    if TYPE_CHECKING:  # `_attribute` makes them.
 
-    def __getattr__(self, name: str) -> Any:
-        """PyTorch's DataLoader has its arguments as attributes."""
-        return self._argument(name) if name in _ARGUMENTS else object.__getattribute__(self, name)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in _ARGUMENTS and "_arguments" not in vars(self):
-            self.__dict__[name] = value
-        elif name in _CHANGEABLE:
-            setattr(self._arguments, name, value)
-            self._given[name] = value
-        elif name in _ARGUMENTS:
-            raise ValueError(f"a loader's {name} can't be changed; make a new loader")
-        else:
-            super().__setattr__(name, value)
+        def __getattr__(self, name: str) -> Any: ...
 
     def __iter__(self) -> Iterator[Any]:
         _refuse_in_worker()
-        return self._iterate()
+        return self._iterate(is_peek=callers.is_peeking(sys._getframe(1)))
 
     def __reduce__(self) -> Any:
         if self._is_pipeline:
@@ -214,6 +199,31 @@ class DataLoader(FrameworkLoader, torch.utils.data.IterableDataset):  # type: ig
             return self._copier.finish(prepared, self.device)
         return prepared if self.device is None else torch_tensors.move(prepared, self.device)
 
+
+def _attribute(name: str) -> property:
+    """PyTorch's DataLoader has its arguments as attributes."""
+
+    def get(loader: DataLoader) -> Any:
+        if "_arguments" in vars(loader):
+            return loader._argument(name)
+        if name not in vars(loader):
+            raise AttributeError(f"the loader has no {name} before DataLoader.__init__")
+        return vars(loader)[name]
+
+    def change(loader: DataLoader, value: Any) -> None:
+        if "_arguments" not in vars(loader):
+            loader.__dict__[name] = value
+        elif name in _CHANGEABLE:
+            setattr(loader._arguments, name, value)
+            loader._given[name] = value
+        else:
+            raise ValueError(f"a loader's {name} can't be changed; make a new loader")
+
+    return property(get, change)
+
+
+for _name in _ARGUMENTS:
+    setattr(DataLoader, _name, _attribute(_name))
 
 _PARAMETERS = set(inspect.signature(DataLoader.__init__).parameters) - {"self"}
 

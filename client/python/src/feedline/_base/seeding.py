@@ -56,21 +56,27 @@ def seed_generators(generators: Mapping[str, Any]) -> None:
             generator.set_state(dict(type(inner)(bits).state))
 
 
-def replace_entropy() -> None:
-    """A generator that is made with no seed then gets one from the call's."""
+def replace_entropy() -> tuple[Any, Any]:
+    """A generator that is made with no seed then gets one from the call's. Returns what
+    `restore_entropy` takes."""
+    before = random.Random.seed, np.random.bit_generator.randbits  # type: ignore[attr-defined]
     random.Random.seed = _seed_from_call  # type: ignore[method-assign]
     np.random.bit_generator.randbits = _fresh_bits  # type: ignore[attr-defined]
+    return before
+
+
+def restore_entropy(before: tuple[Any, Any]) -> None:
+    random.Random.seed, np.random.bit_generator.randbits = before  # type: ignore[method-assign,attr-defined]
 
 
 @contextlib.contextmanager
 def replaced_entropy() -> Iterator[None]:
     """`replace_entropy` for a while."""
-    before = random.Random.seed, np.random.bit_generator.randbits  # type: ignore[attr-defined]
-    replace_entropy()
+    before = replace_entropy()
     try:
         yield
     finally:
-        random.Random.seed, np.random.bit_generator.randbits = before  # type: ignore[method-assign,attr-defined]
+        restore_entropy(before)
 
 
 def has_made_generator() -> bool:

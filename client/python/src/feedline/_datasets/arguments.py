@@ -19,7 +19,7 @@ class Setup(NamedTuple):
     drop_last: bool
     worker_init_fn: Callable[[int], object] | None
     num_workers: int
-    # A worker's Stacker.
+    # The Stacker of the process that reads.
     stacker: Any = None
 
 

@@ -9,8 +9,9 @@ from feedline.v1.python_cursor_pb2 import PythonCursor
 
 VERSION = 1
 
-# Its field's tag, and four bytes.
-_CHECKSUM_BYTES = 6
+# The checksum's field is its tag, and four bytes.
+_CHECKSUM_TAG = PythonCursor(checksum=0).SerializeToString()[:-4]
+_CHECKSUM_BYTES = len(_CHECKSUM_TAG) + 4
 
 
 def serialize(cursor: PythonCursor) -> bytes:
@@ -34,4 +35,4 @@ def parse(data: bytes) -> PythonCursor:
 
 
 def _with_checksum(data: bytes) -> bytes:
-    return data + PythonCursor(checksum=zlib.crc32(data)).SerializeToString()
+    return data + _CHECKSUM_TAG + zlib.crc32(data).to_bytes(4, "little")

@@ -1,9 +1,11 @@
 """What the two kinds of PyTorch dataset have in common."""
 
 from collections.abc import Generator
+from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 from feedline._base.error import Error
+from feedline._datasets.variation import Variation
 from feedline.v1.python_cursor_pb2 import PythonCursor
 from feedline.v1.service_pb2 import StreamHeader, StreamRequest
 
@@ -16,6 +18,10 @@ class Epochs(Protocol):
     # The rank and the world size, and the seed, if the arguments state them.
     part: tuple[int, int] | None
     seed: int | None
+    # The torch.Generator that has given that seed, or None.
+    generator: Any
+    # The loader sets its fields.
+    variation: Variation
     # The ranks read one order, and each takes a part of it.
     is_divided: bool
     # A fingerprint of the kind of order.
@@ -32,6 +38,15 @@ class Epochs(Protocol):
 
     def is_regrouped(self, request: StreamRequest, cursor: PythonCursor) -> bool:
         """Whether the cursor's epoch will have had steps of more than one size."""
+
+    def has_ended(self, request: StreamRequest, cursor: PythonCursor) -> bool:
+        """Whether the cursor is known to be after its epoch's last batch."""
+
+    def undone(self) -> AbstractContextManager[None]:
+        """For a look at a batch, after which the sampler or the dataset is as it was."""
+
+    def allow_padding(self) -> None:
+        """The caller is a framework that would pad PyTorch's loader with repeated examples."""
 
     def read(
         self, request: StreamRequest, cursor: PythonCursor, skip: int, header: StreamHeader

@@ -1,7 +1,6 @@
 """Makes a map-style dataset's batches, with a seed for each example."""
 
-import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,8 +8,10 @@ import torch
 from torch.utils.data import StackDataset, Subset, TensorDataset, default_collate, default_convert
 
 from feedline._base import random_generators, seeding
-from feedline._datasets import generator_states
+from feedline._datasets import generator_states, global_generators
 from feedline._datasets.arguments import Setup
+from feedline._datasets.collating import quick_collate
+from feedline._datasets.global_generators import GlobalGenerator
 
 # So many of the first examples are watched one by one, to learn which generators they use.
 _PROBES = 8
@@ -36,7 +37,10 @@ class Fetcher:
             setup.is_batched,
         )
         self._takes_batches = setup.is_batched and _takes_batches(setup.dataset)
-        self._is_collate_pure = setup.collate_fn in (default_collate, default_convert)
+        # Set if it draws no random numbers.
+        self._pure_collate = default_convert if setup.collate_fn is default_convert else None
+        if setup.collate_fn is default_collate:
+            self._pure_collate = quick_collate() if setup.is_batched else default_collate
         # One gather for each tensor gives the same batch, far faster.
         self._gathers = (
             type(setup.dataset) is TensorDataset
@@ -51,9 +55,14 @@ class Fetcher:
         )
         # Whether this batch's examples go to the stacker. None until the first one tells.
         self._moves: bool | None = None
-        self._globals = random_generators.global_generators()
-        self._generators = dict(self._globals)
-        self._used: set[str] = set()
+        found = global_generators.find()
+        self._torch, self._globals = found["torch"], list(found.values())
+        # The global generators that examples have used, and the others.
+        self._used: list[GlobalGenerator] = []
+        self._unused = list(self._globals)
+        # Those that the dataset and the collate_fn hold, and what they were before this batch.
+        self._own: dict[str, Any] = {}
+        self._own_states: generator_states.States = {}
         self._probes = _PROBES
         self._find_generators()
         self._called: list[Callable[[Any], Any]] = []
@@ -67,126 +76,136 @@ class Fetcher:
             return [
                 tensor[torch.from_numpy(indices)].contiguous() for tensor in self._dataset.tensors
             ]
-        with self._generators_restored():
-            examples = self._examples(*task)
-            return self._collated(examples, generator_states.scrambled(task.seed))
+        return self._borrowing(self._batch, *task)
 
     def collate(self, examples: list[Any], seed: int) -> Any:
-        with contextlib.nullcontext() if self._is_collate_pure else self._generators_restored():
+        if self._pure_collate:
             return self._collated(examples, seed)
+        return self._borrowing(self._collated, examples, seed)
 
-    @contextlib.contextmanager
-    def _generators_restored(self) -> Iterator[None]:
-        # What the generators were, and which of them have been changed since.
-        self._outer = generator_states.save(self._generators)
-        self._changed: set[str] = set()
+    def _borrowing(self, work: Callable[[Any, int], Any], argument: Any, seed: int) -> Any:
+        for generator in self._globals:
+            generator.borrow()
+        if self._own:
+            self._own_states = generator_states.save(self._own)
+        entropy = seeding.replace_entropy()
         try:
-            with seeding.replaced_entropy():
-                yield
+            return work(argument, seed)
         finally:
-            generator_states.restore(self._only(self._changed | self._used), self._outer)
+            seeding.restore_entropy(entropy)
+            for generator in self._globals:
+                generator.give_back()
+            if self._own:
+                generator_states.restore(self._own, self._own_states)
+
+    def _batch(self, indices: list[Any], seed: int) -> Any:
+        self._moves = None if self._stacker else False
+        return self._collated(self._examples(indices, seed), generator_states.scrambled(seed))
 
     def _collated(self, examples: list[Any], seed: int) -> Any:
+        if self._moves:
+            return self._stacker.collate(examples)
         given = examples if self._is_batched else examples[0]
-        return (
-            self._collate(given)
-            if self._is_collate_pure
-            else self._call(self._collate, given, seed)
-        )
+        if self._pure_collate:
+            return self._pure_collate(given)
+        return self._call(self._collate, given, seed)
 
     def _examples(self, indices: list[Any], seed: int) -> Any:
         if self._takes_batches:
             return self._call(self._dataset.__getitems__, indices, seed)
         examples: list[Any] = []
-        self._count, self._moves = len(indices), None
+        self._count = len(indices)
         while self._probes and (number := len(examples)) < len(indices):
             examples.append(self._kept(self._probe(indices[number], seed + number), number))
         return examples + self._watched(indices, seed, len(examples))
 
     def _kept(self, example: Any, number: int) -> Any:
         if self._moves is None:
-            self._moves = self._stacker is not None and self._stacker.begin(example, self._count)
+            self._moves = self._stacker.begin(example, self._count)
+            # Examples that are small in one batch are taken to be so in the rest of the epoch.
+            self._stacker = self._stacker if self._moves else None
         return self._stacker.moved(example, number) if self._moves else example
 
     def _probe(self, index: Any, seed: int) -> Any:
-        self._seed(self._globals, seed)
-        before = generator_states.save(self._globals)
-        example = self._call(self._dataset.__getitem__, index, seed)
-        self._note_uses(before)
+        example = self._call(self._dataset.__getitem__, index, seed, self._unused)
+        self._note_uses()
         self._probes -= 1
         return example
 
     def _watched(self, indices: Sequence[Any], seed: int, first: int) -> list[Any]:
-        dataset, begin_call = self._dataset, seeding.begin_call
         while True:
             # Reading torch.initial_seed() leaves no trace, so that seed is always set.
-            self._seed(self._only({"torch"}), seed)
-            used = self._only(self._used)
-            unused = self._generators.keys() - self._used
-            before = {path: self._outer[path] for path in unused}
-            before |= generator_states.save(self._only(unused & self._changed))
-            examples = []
+            self._torch.seed(seed)
+            for generator in self._unused:
+                generator.watch()
             try:
-                for number in range(first, len(indices)):
-                    if used:
-                        self._seed(used, seed + number)
-                    else:
-                        begin_call(seed + number)
-                    example = dataset[indices[number]]
-                    examples.append(
-                        example if self._moves is False else self._kept(example, number)
-                    )
+                examples = self._each(indices, seed, first)
             finally:
-                is_surprised = self._note_uses(before)
+                is_surprised = self._note_uses()
             if not is_surprised:
                 return examples
 
-    def _call(self, function: Callable[[Any], Any], argument: Any, seed: int) -> Any:
+    def _each(self, indices: Sequence[Any], seed: int, first: int) -> list[Any]:
+        dataset, examples = self._dataset, []
+        # It returns None.
+        begin: Any = self._seed_used if self._used or self._own else seeding.begin_call
+        while self._moves is not False and first < len(indices):
+            begin(seed + first)
+            examples.append(self._kept(dataset[indices[first]], first))
+            first += 1
+        rest = enumerate(indices[first:], seed + first)
+        return examples + [begin(own_seed) or dataset[index] for own_seed, index in rest]
+
+    def _call(
+        self,
+        function: Callable[[Any], Any],
+        argument: Any,
+        seed: int,
+        watched: Sequence[GlobalGenerator] = (),
+    ) -> Any:
         """With all generators seeded."""
         if function not in self._called:
             # A first call may make a generator, or build a table from one that has a fixed seed.
             # So it runs with those as they were, and is repeated if it has touched any.
             self._called.append(function)
-            own = self._own_generators()
-            generator_states.restore(own, self._outer)
-            self._seed(self._globals, seed)
+            own = dict(self._own)
+            generator_states.restore(own, self._own_states)
+            self._seed(self._globals, seed, watched)
             result = function(argument)
             self._find_generators()
-            states = generator_states.save(self._own_generators())
-            is_untouched = own == self._own_generators() and all(
-                state == self._outer[path] for path, state in states.items()
-            )
-            self._outer = states | self._outer
+            states = generator_states.save(self._own)
+            is_untouched = own == self._own and states == self._own_states
+            self._own_states = states | self._own_states
             if is_untouched:
                 return result
-        self._seed(self._generators, seed)
+        self._seed(self._globals, seed, watched)
+        seeding.seed_generators(self._own)
         return function(argument)
 
-    def _own_generators(self) -> generator_states.Generators:
-        return self._only(self._generators.keys() - self._globals.keys())
+    def _seed_used(self, seed: int) -> None:
+        self._seed(self._used, seed)
+        seeding.seed_generators(self._own)
 
-    def _seed(self, generators: generator_states.Generators, seed: int) -> None:
-        self._changed.update(generators)
+    def _seed(
+        self,
+        generators: Iterable[GlobalGenerator],
+        seed: int,
+        watched: Iterable[GlobalGenerator] = (),
+    ) -> None:
         seeding.begin_call(seed)
-        for path, generator in generators.items():
-            if path in self._globals:
-                generator_states.seed_global(path, generator, seed)
-            else:
-                seeding.seed_generators({path: generator})
+        for generator in generators:
+            generator.seed(seed)
+        for generator in watched:
+            generator.watch()
 
-    def _note_uses(self, before: generator_states.States) -> bool:
-        after = generator_states.save(self._only(before.keys()))
-        drawn = {path for path, state in after.items() if state != before[path]}
-        self._used |= drawn
+    def _note_uses(self) -> bool:
+        if drawn := [generator for generator in self._unused if generator.has_moved()]:
+            self._used += drawn
+            self._unused = [generator for generator in self._unused if generator not in drawn]
         return bool(drawn)
 
     def _find_generators(self) -> None:
-        found = random_generators.find((self._dataset, self._collate))
-        self._used |= found.generators.keys()
-        self._generators |= found.generators
-
-    def _only(self, paths: Any) -> generator_states.Generators:
-        return {path: self._generators[path] for path in paths}
+        self._own |= random_generators.find((self._dataset, self._collate)).generators
 
 
 def _takes_batches(dataset: Any) -> bool:

@@ -19,18 +19,18 @@ States = dict[str, Any]
 
 # A Mersenne Twister's state is this many 32-bit words, and then the number of the next.
 _WORDS = 624
-_TWISTER_BYTES = 4 * (_WORDS + 1)
+TWISTER_BYTES = 4 * (_WORDS + 1)
 
 
 def save(generators: Generators) -> States:
     """Plain values, which `==` compares."""
-    return {path: _state_of(generator) for path, generator in generators.items()}
+    return {path: state_of(generator) for path, generator in generators.items()}
 
 
 def restore(generators: Generators, states: States) -> None:
     for path, generator in generators.items():
         if path in states:
-            _set_state(generator, states[path])
+            set_state(generator, states[path])
 
 
 def seed_globals(seed: int) -> None:
@@ -58,11 +58,20 @@ class PrivateGlobals:
 
     def __init__(self, seed: int | None) -> None:
         self._generators = random_generators.global_generators()
-        outer = save(self._generators)
+        source = self._generators
         if seed is not None:
-            seed_globals(seed)
-        self.first = self.states = save(self._generators)
-        restore(self._generators, outer)
+            source = {
+                "random": random.Random(0),
+                "numpy.random": np.random.RandomState(0),
+                "torch": torch.Generator(),
+            }
+            for name, generator in source.items():
+                seed_global(name, generator, seed)
+        self.first = self.states = save(source)
+
+    @property
+    def has_drawn(self) -> bool:
+        return self.states != self.first
 
     @contextlib.contextmanager
     def in_place(self) -> Iterator[None]:
@@ -75,7 +84,7 @@ class PrivateGlobals:
             restore(self._generators, outer)
 
 
-def _state_of(generator: Any) -> Any:
+def state_of(generator: Any) -> Any:
     if isinstance(generator, random.Random):
         return generator.getstate()
     if isinstance(generator, np.random.BitGenerator):
@@ -87,14 +96,14 @@ def _state_of(generator: Any) -> Any:
     # NumPy's get_state takes 130 µs. Normal numbers are made in pairs, and only drawing one tells
     # whether the second of a pair is waiting.
     address = generator._bit_generator.ctypes.state_address
-    words = ctypes.string_at(address, _TWISTER_BYTES)
+    words = ctypes.string_at(address, TWISTER_BYTES)
     normal = generator.standard_normal()
-    state = words, normal if ctypes.string_at(address, _TWISTER_BYTES) == words else None
+    state = words, normal if ctypes.string_at(address, TWISTER_BYTES) == words else None
     _set_twister(generator, *state)
     return state
 
 
-def _set_state(generator: Any, state: Any) -> None:
+def set_state(generator: Any, state: Any) -> None:
     if isinstance(generator, random.Random):
         generator.setstate(state)
     elif isinstance(generator, np.random.BitGenerator):
@@ -109,13 +118,13 @@ def _set_state(generator: Any, state: Any) -> None:
 
 def _set_twister(generator: Any, words: bytes, normal: float | None) -> None:
     position = int.from_bytes(words[-4:], sys.byteorder)
-    if len(words) != _TWISTER_BYTES or position > _WORDS:
+    if len(words) != TWISTER_BYTES or position > _WORDS:
         raise invalid("the state is damaged: it has no valid state for a NumPy generator")
     if normal is not None:
         generator.set_state(("MT19937", np.frombuffer(words[:-4], np.uint32), position, 1, normal))
         return
     generator.seed(0)  # Drops a waiting normal number.
-    ctypes.memmove(generator._bit_generator.ctypes.state_address, words, _TWISTER_BYTES)
+    ctypes.memmove(generator._bit_generator.ctypes.state_address, words, TWISTER_BYTES)
 
 
 def _without_arrays(state: Any) -> Any:

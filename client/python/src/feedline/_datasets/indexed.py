@@ -2,30 +2,23 @@
 
 import collections
 import itertools
-import logging
 from collections.abc import Generator, Iterator
+from contextlib import AbstractContextManager
 from typing import Any
 
 from feedline._base.error import Error
 from feedline._datasets import fingerprints, steps
 from feedline._datasets.arguments import Arguments
 from feedline._datasets.epochs import refuse_other
-from feedline._datasets.failure import Failure
 from feedline._datasets.fetching import Fetch, Fetcher
+from feedline._datasets.in_trainer import make_workers
 from feedline._datasets.orders import Order
 from feedline._datasets.steps import Grouping, Step
-from feedline._datasets.workers import make_workers
 from feedline.v1.python_cursor_pb2 import PythonCursor
 from feedline.v1.service_pb2 import StreamHeader, StreamRequest
 
 # Where positions count batches, each batch has this many seeds for its examples.
 _SEEDS_PER_BATCH = 2**20
-_MERGED = (
-    "The batch that failed has %d examples, because too few were left for another step of all "
-    "ranks. If they can't be collated, use a collate_fn that pads, or drop_last=True"
-)
-
-_log = logging.getLogger("feedline")
 
 
 class IndexedEpochs:
@@ -36,7 +29,10 @@ class IndexedEpochs:
         order = self._order = Order(arguments)
         self.with_epoch, self.part, self.seed = order.with_epoch, order.part, order.seed
         self.is_divided, self.kind = not order.divides_itself, order.kind
+        self.generator, self.variation = order.generator, order.variation
         self._is_even = False
+        # Only where PyTorch's loader would have been padded too.
+        self._may_pad = order.is_distributed
         self._workers = make_workers(arguments, Fetcher)
         # Before anything has read it, and so filled its caches.
         self._known = 0, 0
@@ -45,6 +41,10 @@ class IndexedEpochs:
     def divide_as_accelerate(self, is_even: bool) -> None:
         """If this looks like evaluation, the last step is padded to one size for all ranks."""
         self._is_even = is_even and not (self._order.is_shuffled or self._order.is_drawn)
+        self._may_pad = True
+
+    def allow_padding(self) -> None:
+        self._may_pad = True
 
     def last_step_size(self, request: StreamRequest) -> int | None:
         grouping = self._grouping(request)
@@ -97,6 +97,12 @@ class IndexedEpochs:
             place.is_regrouped or (place.position > 0 and before != now)
         )
 
+    def has_ended(self, request: StreamRequest, cursor: PythonCursor) -> bool:
+        return cursor.indexed.has_ended
+
+    def undone(self) -> AbstractContextManager[None]:
+        return self._order.undone()
+
     def read(
         self, request: StreamRequest, cursor: PythonCursor, skip: int, header: StreamHeader
     ) -> Generator[Any, None, None]:
@@ -115,25 +121,30 @@ class IndexedEpochs:
             header.content_fingerprint = fingerprints.of_values(place.content, place.order)
         if place.has_ended:
             return
-        first_seed = fingerprints.seed_of(request.seed, cursor.epoch, rank)
+        # The rest of an epoch that has begun on another world size may not divide.
+        may_pad = self._may_pad or place.position > 0
+        if not may_pad and self._needs_padding(request):
+            raise _cannot_divide(request.world_size)
+        seed_and_epoch = self.variation.of(request.seed, cursor.epoch)
+        first_seed = fingerprints.seed_of(*seed_and_epoch, rank)
         pending: collections.deque[tuple[int, Step]] = collections.deque()
 
         def submit(count: int) -> None:
             for number, step in itertools.islice(coming, count):
+                if step.is_padded and not may_pad:
+                    raise _cannot_divide(request.world_size)
                 pending.append((number % workers.count, step))
                 workers.submit(number % workers.count, Fetch(step.indices, first_seed + step.first))
                 if step.is_last:
                     workers.finish()
 
-        workers.begin(fingerprints.seed_of(request.seed, cursor.epoch, request.rank, "workers"))
+        workers.begin(fingerprints.seed_of(*seed_and_epoch, request.rank, "workers"))
         try:
             submit(workers.window)
             while pending:
                 worker, step = pending.popleft()
                 result = workers.receive(worker)
                 submit(1)
-                if isinstance(result, Failure) and len(step.indices) > cursor.batch_size > 0:
-                    _log.warning(_MERGED, len(step.indices))
                 place.position, place.has_ended = step.end, step.is_last
                 yield result
         finally:
@@ -158,10 +169,19 @@ class IndexedEpochs:
 
     def _grouping(self, request: StreamRequest) -> Grouping:
         world_size = request.world_size if self.is_divided else 1
-        size = self._order.batch_size
-        return Grouping(
-            size or 1, world_size, self._order.drop_last, self._is_even, size is not None
-        )
+        order = self._order
+        size = order.batch_size or 1
+        # Larger batches can be divided without dropping anything.
+        drops = order.drop_last or (size == 1 and order.is_distributed and order.sampler.drop_last)
+        return Grouping(size, world_size, bool(drops), self._is_even)
+
+    def _needs_padding(self, request: StreamRequest) -> bool:
+        """So far as that is known before the epoch."""
+        try:
+            size = len(self._order)
+        except (TypeError, NotImplementedError, OverflowError):
+            return False
+        return not self._order.has_batches and self._grouping(request).needs_padding(size)
 
     def _check_ranks(self, request: StreamRequest, cursor: PythonCursor) -> None:
         if not self.is_divided:
@@ -177,3 +197,12 @@ class IndexedEpochs:
         if length != self._known[0]:
             self._known = length, fingerprints.of_dataset(self._dataset)
         return self._known
+
+
+def _cannot_divide(ranks: int) -> Error:
+    return Error(
+        "FAILED_PRECONDITION",
+        f"the epoch's last step has fewer examples than the {ranks} ranks, and batches this small "
+        "have none to spare. Use a batch_size of 2 or more, drop_last=True to leave those examples "
+        "out, a DistributedSampler to repeat some, or distributed=False to read all on each rank",
+    )

@@ -1,6 +1,7 @@
 """Reads an IterableDataset: each worker iterates over its own copy, and they take turns."""
 
 import collections
+import contextlib
 import itertools
 from collections.abc import Generator, Iterator
 from typing import Any
@@ -8,13 +9,14 @@ from typing import Any
 import torch
 
 from feedline._base.error import Error
-from feedline._datasets import fingerprints
+from feedline._datasets import fingerprints, undoing
 from feedline._datasets.arguments import Arguments
 from feedline._datasets.epochs import refuse_other
 from feedline._datasets.failure import Failure
+from feedline._datasets.in_trainer import make_workers
 from feedline._datasets.orders import seed_of
 from feedline._datasets.reading import Begin, Place, Reader
-from feedline._datasets.workers import make_workers
+from feedline._datasets.variation import Variation
 from feedline.v1.python_cursor_pb2 import PythonCursor
 from feedline.v1.service_pb2 import StreamHeader, StreamRequest
 
@@ -30,6 +32,7 @@ class IteratedEpochs:
         self._arguments, dataset = arguments, arguments.dataset
         self.with_epoch = dataset if hasattr(dataset, "set_epoch") else None
         self.seed = seed_of(arguments.generator) if seed is None and arguments.generator else seed
+        self.generator, self.variation = arguments.generator, Variation()
         # Without a given one, that of a loaded cursor, or PyTorch's when it is first read.
         self._settled_seed = self.seed
         self.is_divided = False
@@ -76,6 +79,29 @@ class IteratedEpochs:
     def is_regrouped(self, request: StreamRequest, cursor: PythonCursor) -> bool:
         return False
 
+    def has_ended(self, request: StreamRequest, cursor: PythonCursor) -> bool:
+        workers = cursor.iterated.workers
+        with contextlib.suppress(TypeError, NotImplementedError):  # It has no length.
+            if sum(worker.batches for worker in workers) >= self.count(request)[0]:
+                return True
+        return all(worker.has_ended for worker in workers)
+
+    @contextlib.contextmanager
+    def undone(self) -> Iterator[None]:
+        arguments = self._arguments
+        # Workers start again, from this process's copy of the dataset.
+        epochs_read = 0 if arguments.num_workers else self._epochs_read
+        latest = self._latest
+        try:
+            with undoing.undone(None if arguments.num_workers else arguments.dataset):
+                yield
+        finally:
+            self._workers.close()
+            self._epochs_read, self._latest, self._is_loaded = epochs_read, latest, True
+
+    def allow_padding(self) -> None:
+        pass
+
     def read(
         self, request: StreamRequest, cursor: PythonCursor, skip: int, header: StreamHeader
     ) -> Generator[Any, None, None]:
@@ -95,13 +121,18 @@ class IteratedEpochs:
         cursor.rank, cursor.world_size = 0 if self.is_divided else request.rank, request.world_size
         cursor.batch_size = self._arguments.batch_size or 0
 
-        self._workers.begin(fingerprints.seed_of(place.seed, cursor.epoch))
+        workers, epochs_read = self._workers, self._epochs_read
+        workers.begin(self._epoch_seed(place.seed, cursor.epoch))
         try:
             for batch in itertools.islice(self._in_turns(request, cursor, is_resumed), skip, None):
                 header.content_fingerprint = place.workers[0].first_batch
                 yield batch
         finally:
-            self._workers.end()
+            # What the dataset has become in a fork is lost, so the next epoch starts as a resume.
+            if workers.has_forked:
+                self._is_loaded = True
+                self._epochs_read = self._epochs_read if workers.has_read_here else epochs_read
+            workers.end()
 
     def close(self) -> None:
         self._workers.close()
@@ -159,14 +190,17 @@ class IteratedEpochs:
         self._epochs_read = len(cursor.earlier_epochs) + 1
         for number, worker in enumerate(place.workers):
             yield Begin(
-                seed=fingerprints.seed_of(place.seed, cursor.epoch) + number,
-                entropy=fingerprints.seed_of(place.seed, cursor.epoch, cursor.rank, number),
+                seed=self._epoch_seed(place.seed, cursor.epoch) + number,
+                entropy=self._epoch_seed(place.seed, cursor.epoch, cursor.rank, number),
                 part=(request.rank, request.world_size) if self.is_divided else (0, 1),
                 is_seeded=is_new and place.num_workers > 0,
                 place=worker.SerializeToString(),
                 is_resumed=is_resumed,
-                missed=[fingerprints.seed_of(place.seed, epoch) + number for epoch in missed],
+                missed=[self._epoch_seed(place.seed, epoch) + number for epoch in missed],
             )
+
+    def _epoch_seed(self, seed: int, epoch: int, *others: int) -> int:
+        return fingerprints.seed_of(*self.variation.of(seed, epoch), *others)
 
     def _seed(self) -> int:
         return seed_of(torch) if self._settled_seed is None else self._settled_seed

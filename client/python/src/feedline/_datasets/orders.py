@@ -1,5 +1,6 @@
 """The order of a map-style dataset's indices in each epoch."""
 
+import contextlib
 import itertools
 import sys
 from collections.abc import Iterator
@@ -10,9 +11,13 @@ from torch.utils.data import BatchSampler, DistributedSampler, RandomSampler, Se
 
 from feedline._base import random_generators, seeding
 from feedline._base.error import Error
-from feedline._datasets import fingerprints, generator_states, plain_pickles, steps
+from feedline._datasets import fingerprints, generator_states, plain_pickles, steps, undoing
 from feedline._datasets.arguments import Arguments
 from feedline._datasets.epoch_follower import epoch_of
+from feedline._datasets.generator_states import PrivateGlobals
+from feedline._datasets.in_trainer import call_in_fork
+from feedline._datasets.threads import TrainerThread
+from feedline._datasets.variation import Variation
 from feedline.v1.python_cursor_pb2 import PythonCursor
 
 # A sampler with no length, or with a longer one, may never end. It is drawn in chunks.
@@ -31,9 +36,12 @@ class Order:
         with_epoch: The sampler that has `set_epoch`, or None.
         is_drawn: The sampler is iterated. If not, only its settings are used.
         seed: What the arguments say of it.
+        generator: The torch.Generator that has given that seed, or None.
     """
 
     def __init__(self, arguments: Arguments) -> None:
+        self._arguments, self._trainer = arguments, TrainerThread()
+        self.variation = Variation()
         outer = arguments.batch_sampler
         self.has_batches = outer is not None and not works_as(outer, BatchSampler)
         self.sampler = arguments.sampler if outer is None else outer
@@ -56,8 +64,9 @@ class Order:
 
         generator = (sampler.generator if is_random else None) or arguments.generator
         self.seed: int | None = None if generator is None else seed_of(generator)
+        self.generator = generator
         if self.is_distributed:
-            self.seed = int(sampler.seed)
+            self.seed, self.generator = int(sampler.seed), None
         # The epochs for which the sampler has been iterated.
         self._epochs: list[int] = []
         self._next_epoch: int | None = None
@@ -90,7 +99,8 @@ class Order:
             if not self.is_shuffled:
                 return iter(range(place.position, len(self)))
             epoch = self.sampler.epoch if self.is_distributed else cursor.epoch
-            return _permuted(len(self), fingerprints.of_values(seed, int(epoch)), place.position)
+            own_seed = fingerprints.of_values(*self.variation.of(seed, int(epoch)))
+            return _permuted(len(self), own_seed, place.position)
         self._draw_passed_over(seed, cursor.epoch)
         cursor.earlier_epochs[:] = self._epochs
         generators = random_generators.find([self.sampler]).generators
@@ -130,6 +140,15 @@ class Order:
         if is_past:
             self._draw(seed, cursor.epoch)
 
+    @contextlib.contextmanager
+    def undone(self) -> Iterator[None]:
+        before = list(self._epochs), self._next_epoch
+        try:
+            with undoing.undone(*self._nested() if self.is_drawn else ()):
+                yield
+        finally:
+            self._epochs, self._next_epoch = before
+
     def _draw_passed_over(self, seed: int, epoch: int) -> None:
         """The trainer may go on to a later epoch than the one that `go_back` has prepared."""
         prepared, self._next_epoch = self._next_epoch, None
@@ -142,28 +161,58 @@ class Order:
     def _draw(self, seed: int, epoch: int) -> tuple[Iterator[Any], int]:
         """The items, and a fingerprint. A sampler that has a length is iterated to its end at once,
         so that what it keeps does not depend on how much is used."""
-        own_seed = fingerprints.seed_of(seed, epoch, "sampler")
-        private = generator_states.PrivateGlobals(own_seed)
+        own_seed = fingerprints.seed_of(*self.variation.of(seed, epoch), "sampler")
         try:
             size = len(self.sampler) + 1
         except (TypeError, NotImplementedError, OverflowError):
             size = sys.maxsize
         size = max(size, _CHUNK) if size <= _MAX_LENGTH else _CHUNK
-        seeding.begin_call(own_seed)
-        with private.in_place(), seeding.replaced_entropy():
+        first = self._draw_in_fork(own_seed, size) if self._trainer.is_elsewhere() else None
+        chunks = self._chunks(own_seed, size, PrivateGlobals(own_seed))
+        first = next(chunks, []) if first is None else first
+        self._epochs.append(epoch)
+        rest = itertools.chain.from_iterable(chunks) if len(first) == size else ()
+        return itertools.chain(first, rest), fingerprints.of_values(first)
+
+    def _chunks(self, seed: int, size: int, private: PrivateGlobals) -> Iterator[list[Any]]:
+        with self._seeded(seed, private):
             # A batch sampler may fill one list again and again.
             items = map(list, self.sampler) if self.has_batches else iter(self.sampler)
-        chunk_seeds = itertools.count(own_seed + 1)
+        for chunk_seed in itertools.count(seed + 1):
+            with self._seeded(chunk_seed, private):
+                chunk = list(itertools.islice(items, size))
+            if not chunk:
+                return
+            yield chunk
 
-        def chunk() -> list[Any]:
-            seeding.begin_call(next(chunk_seeds))
-            with private.in_place(), seeding.replaced_entropy():
-                return list(itertools.islice(items, size))
+    @contextlib.contextmanager
+    def _seeded(self, seed: int, private: PrivateGlobals) -> Iterator[None]:
+        is_beside_trainer = self._trainer.is_elsewhere()
+        if is_beside_trainer and private.has_drawn:
+            raise _needs_trainers_thread()
+        seeding.begin_call(seed)
+        borrowed = contextlib.nullcontext() if is_beside_trainer else private.in_place()
+        with borrowed, seeding.replaced_entropy():
+            yield
 
-        first = chunk()
-        self._epochs.append(epoch)
-        rest = itertools.chain.from_iterable(iter(chunk, [])) if len(first) == size else ()
-        return itertools.chain(first, rest), fingerprints.of_values(first)
+    def _draw_in_fork(self, seed: int, size: int) -> list[Any] | None:
+        """A thread beside the trainer's can't borrow the global generators. Returns None if the
+        sampler does not use them, and so can be iterated here."""
+
+        def held() -> Any:
+            generators = random_generators.find([self.sampler]).generators
+            attributes = [getattr(own, "__dict__", None) for own in self._nested()]
+            return generator_states.save(generators), fingerprints.of_values(*attributes)
+
+        def draw() -> tuple[list[Any] | None, bool]:
+            private, before = PrivateGlobals(seed), held()
+            first = next(self._chunks(seed, size, private), [])
+            return first if private.has_drawn else None, held() != before or len(first) == size
+
+        first, is_needed_again = call_in_fork(self._arguments, draw)
+        if first is not None and is_needed_again:
+            raise _needs_trainers_thread()
+        return first
 
     def _nested(self) -> list[Any]:
         found = [self.sampler]
@@ -185,6 +234,15 @@ def works_as(sampler: Any, kind: type[Any]) -> bool:
     return isinstance(sampler, kind) and type(sampler).__iter__ is kind.__iter__
 
 
+def _needs_trainers_thread() -> Error:
+    return Error(
+        "FAILED_PRECONDITION",
+        "the sampler draws from a global random generator, which a thread beside the trainer's "
+        "can't do without changing the trainer's numbers. Give the sampler a generator of its own, "
+        "or read the loader in the trainer's thread",
+    )
+
+
 def _is_stateless(sampler: Any) -> bool:
     return type(sampler).__module__.startswith(("torch.", "builtins", "numpy"))
 
@@ -202,5 +260,5 @@ def _part_of(sampler: Any) -> tuple[int, int] | None:
 def _permuted(size: int, seed: int, position: int) -> Iterator[int]:
     # NumPy promises that RandomState gives the same in every release.
     order = np.random.RandomState([seed >> 32, seed % 2**32]).permutation(size)
-    for begin in range(position, size, _CHUNK):
-        yield from order[begin : begin + _CHUNK].tolist()
+    chunks = (order[begin : begin + _CHUNK].tolist() for begin in range(position, size, _CHUNK))
+    return itertools.chain.from_iterable(chunks)

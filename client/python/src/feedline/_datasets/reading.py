@@ -149,7 +149,7 @@ class Reader:
         finally:
             if self._is_hugging_face:
                 self._dataset.load_state_dict(None)  # Or it would start there in each pass.
-            has_drawn = seeding.has_made_generator() or self._globals.states != self._globals.first
+            has_drawn = seeding.has_made_generator() or self._globals.has_drawn
             place.uses_seed = place.uses_seed or has_drawn
 
     def _save_state(self) -> None:

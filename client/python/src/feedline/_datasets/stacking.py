@@ -1,29 +1,36 @@
-"""Stacks a worker's tensors straight in the shared memory that the trainer will read."""
+"""Stacks large tensors straight in the memory that the trainer will read."""
 
+import functools
+import mmap
+import pathlib
 from typing import Any
 
+import numpy as np
 import torch
 from torch.utils.data._utils import collate
 
 from feedline._datasets.segments import MIN_BYTES, Lender
 
+_HUGE_PAGE = 2 << 20
+# The heap serves smaller batches well.
+_MIN_MAPPED_BYTES = 4 * _HUGE_PAGE
+
 
 class Stacker:
     """Takes the place of default_collate's step for tensors.
 
-    A large tensor can be moved to its row as soon as its example is made. The worker then holds
+    A large tensor can be moved to its row as soon as its example is made. The process then holds
     one example at a time, and not a second copy of the batch.
     """
 
-    def __init__(self, lender: Lender) -> None:
-        self._lender = lender
+    def __init__(self) -> None:
         self._usual = collate.default_collate_fn_map[torch.Tensor]
-        collate.default_collate_fn_map[torch.Tensor] = self._stack
         # By an example's key or index: the batch's tensor, and its rows.
         self._stacks: dict[Any, tuple[Any, tuple[Any, ...]]] = {}
 
     def begin(self, example: Any, count: int) -> bool:
         """Makes room for so many like it. Returns whether `moved` has anything to move."""
+        self._stacks = {}
         for key, part in _parts(example):
             if _is_plain(part) and part.nbytes >= MIN_BYTES:
                 stack = self._allocate(part, count)
@@ -31,7 +38,7 @@ class Stacker:
         return bool(self._stacks)
 
     def moved(self, example: Any, number: int) -> Any:
-        """An equal example. default_collate must get it before `end`."""
+        """An equal example, for `collate`."""
 
         def move(key: Any, part: Any) -> Any:
             if key not in self._stacks or not _is_plain(part):
@@ -45,6 +52,13 @@ class Stacker:
             return type(example)(move(key, part) for key, part in enumerate(example))
         return move(None, example)
 
+    def collate(self, examples: list[Any]) -> Any:
+        steps = collate.default_collate_fn_map | {torch.Tensor: self._stack}
+        try:
+            return collate.collate(examples, collate_fn_map=steps)
+        finally:
+            self.end()
+
     def end(self) -> None:
         self._stacks = {}
 
@@ -52,6 +66,26 @@ class Stacker:
         for stack, rows in self._stacks.values():
             if list(map(id, rows)) == list(map(id, tensors)):
                 return stack
+        return self._stack_others(tensors, **options)
+
+    def _stack_others(self, tensors: Any, **options: Any) -> Any:
+        return self._usual(tensors, **options)
+
+    def _allocate(self, row: Any, count: int) -> Any:
+        """A tensor for so many rows like it, or None."""
+        raise NotImplementedError
+
+
+class WorkerStacker(Stacker):
+    """Stacks in the shared memory that the trainer will read, also for a collate_fn that calls
+    default_collate."""
+
+    def __init__(self, lender: Lender) -> None:
+        super().__init__()
+        self._lender = lender
+        collate.default_collate_fn_map[torch.Tensor] = self._stack
+
+    def _stack_others(self, tensors: Any, **options: Any) -> Any:
         first = tensors[0]
         is_dense = first.layout == torch.strided and not first.is_nested
         if self._usual is not collate.collate_tensor_fn or not is_dense:
@@ -63,9 +97,48 @@ class Stacker:
 
     def _allocate(self, row: Any, count: int) -> Any:
         memory = self._lender.allocate(row.nbytes * count)
-        if memory is None:
+        return None if memory is None else _as_rows(memory, row, count)
+
+
+class TrainerStacker(Stacker):
+    """Gives a large batch a mapping of its own, in huge pages. PyTorch's memory is touched 4 KB at
+    a time, which takes longer than the copy, and leaves batch-sized holes in the heap."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        # glibc keeps freed memory up to twice the largest block that it has seen. With no batch on
+        # the heap, it would hand back each example's pages, and fault them in again.
+        np.empty(_MIN_MAPPED_BYTES, np.uint8)
+
+    def _allocate(self, row: Any, count: int) -> Any:
+        size = row.nbytes * count
+        # PyTorch would keep another order of the axes, such as channels_last.
+        if size < _MIN_MAPPED_BYTES or not row.is_contiguous():
             return None
-        return torch.frombuffer(memory, dtype=row.dtype).view(count, *row.shape)
+        if self._usual is not collate.collate_tensor_fn or not _has_huge_pages():
+            return None
+        try:
+            memory = mmap.mmap(-1, size + 2 * _HUGE_PAGE, mmap.MAP_PRIVATE)
+            memory.madvise(mmap.MADV_HUGEPAGE)
+        except OSError:  # The process has too many mappings.
+            return None
+        # Only whole, aligned huge pages are used. The slack is never touched.
+        array = np.frombuffer(memory, np.uint8)
+        start = -array.ctypes.data % _HUGE_PAGE
+        return _as_rows(array[start : start + size], row, count)
+
+
+@functools.cache
+def _has_huge_pages() -> bool:
+    try:
+        setting = pathlib.Path("/sys/kernel/mm/transparent_hugepage/enabled").read_text()
+    except OSError:
+        return False
+    return "[never]" not in setting and hasattr(mmap, "MADV_HUGEPAGE")
+
+
+def _as_rows(memory: Any, row: Any, count: int) -> Any:
+    return torch.frombuffer(memory, dtype=row.dtype).view(count, *row.shape)
 
 
 def _parts(example: Any) -> Any:

@@ -16,6 +16,8 @@ class Step(NamedTuple):
     # The position after the step.
     end: int
     is_last: bool
+    # It has fewer examples than there are ranks, so that some rank repeats one.
+    is_padded: bool = False
 
 
 class Grouping(NamedTuple):
@@ -26,21 +28,23 @@ class Grouping(NamedTuple):
     drop_last: bool
     # The last step repeats examples until all ranks have equally many.
     is_even: bool = False
-    # Without batches, a rank can't take two examples in a step.
-    may_merge: bool = True
 
     def steps(self, indices: Iterator[Any], position: int, rank: int) -> Iterator[Step]:
         waiting = list(itertools.islice(indices, 2 * self.batch_size * self.world_size))
-        while size := self._next_size(len(waiting)):
+        size = self._next_size(len(waiting))
+        while size:
             step, waiting = waiting[:size], waiting[size:]
             waiting += itertools.islice(indices, size)
             begin, own = self.part(step, rank)
-            yield Step(own, position + begin, position + size, not self._next_size(len(waiting)))
-            position += size
+            end, next_size = position + size, self._next_size(len(waiting))
+            yield Step(own, position + begin, end, not next_size, size < self.world_size)
+            position, size = end, next_size
 
     def part(self, step: list[Any], rank: int) -> tuple[int, list[Any]]:
         """Where a rank's part of the step begins, and that part."""
         size, ranks = len(step), self.world_size
+        if ranks == 1:
+            return 0, step
         padded = size + -size % ranks if self.is_even else max(size, ranks)
         begin, end = rank * padded // ranks, (rank + 1) * padded // ranks
         if padded == size:
@@ -55,14 +59,19 @@ class Grouping(NamedTuple):
         )
         return steps + len(tail), steps * self.batch_size + sum(len(step.indices) for step in tail)
 
+    def needs_padding(self, total: int) -> bool:
+        """Whether an epoch's last step has fewer examples than there are ranks."""
+        left = total % self.world_size if self.batch_size == 1 else total
+        return not self.drop_last and 0 < left < self.world_size
+
     def _next_size(self, left: int) -> int:
         ranks, whole = self.world_size, self.batch_size * self.world_size
         if left <= whole or self.drop_last:
             return whole if left >= whole else 0 if self.drop_last else left
-        if left >= whole + ranks or self.is_even or not self.may_merge:
+        if left >= whole + ranks or self.is_even or self.batch_size == 1:
             return whole
-        # The last step would have too few for the ranks. It takes some from this one, or joins it.
-        return left - ranks if left >= 2 * ranks else left
+        # The last step would have too few for the ranks. It takes some from this one.
+        return left - ranks
 
 
 def dealt(batches: Iterator[list[Any]], position: int, rank: int, ranks: int) -> Iterator[Step]:
@@ -76,7 +85,8 @@ def dealt(batches: Iterator[list[Any]], position: int, rank: int, ranks: int) ->
         step, waiting = waiting[:ranks], waiting[ranks:]
         waiting += itertools.islice(batches, 2 * ranks - len(waiting))
         own, end = rank % len(step), position + sum(map(len, step))
-        yield Step(step[own], position + sum(map(len, step[:own])), end, not waiting)
+        first = position + sum(map(len, step[:own]))
+        yield Step(step[own], first, end, not waiting, len(step) < ranks)
         position = end
 
 

@@ -17,11 +17,12 @@ from typing import Any
 import torch
 from torch.utils.data._utils import worker
 
+from feedline._base import random_generators
 from feedline._datasets import generator_states
 from feedline._datasets.arguments import Setup
 from feedline._datasets.channel import WorkerEnd
 from feedline._datasets.failure import Failure
-from feedline._datasets.stacking import Stacker
+from feedline._datasets.stacking import WorkerStacker
 
 # Does one task after another. It is made in the process that runs it.
 Job = Callable[[Any], Any]
@@ -31,7 +32,10 @@ MakeJob = Callable[[Setup], Job]
 GRACE_SECONDS = 5
 
 
-def run(connection: socket.socket, make_job: MakeJob, setup: Setup, number: int, seed: int) -> None:
+def run(
+    connection: socket.socket, make_job: MakeJob, setup: Setup, number: int, seed: int, greets: bool
+) -> None:
+    """With `greets`, it first sends one byte to say that it can use the global generators."""
     # The collector would write to every object of the trainer's, and so copy their pages.
     gc.freeze()
     # Ctrl-C is for the trainer, and so is any handler of its own.
@@ -39,8 +43,11 @@ def run(connection: socket.socket, make_job: MakeJob, setup: Setup, number: int,
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     torch.set_num_threads(1)
     connection.setblocking(True)
+    if greets:
+        generator_states.save(random_generators.global_generators())
+        connection.sendall(b"\1")
     end = WorkerEnd(connection)
-    setup = setup._replace(stacker=Stacker(end.lender))
+    setup = setup._replace(stacker=WorkerStacker(end.lender))
     worker._worker_info = worker.WorkerInfo(
         id=number, num_workers=setup.num_workers, seed=seed, dataset=setup.dataset
     )

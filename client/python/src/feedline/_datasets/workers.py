@@ -1,4 +1,4 @@
-"""Runs tasks in worker processes, or in the trainer's, and gives each one's results in order."""
+"""Runs tasks in worker processes, and gives each one's results in order."""
 
 import collections
 import contextlib
@@ -8,15 +8,21 @@ import os
 import select
 import signal
 import socket
+import threading
 import time
 import weakref
 from typing import Any, Protocol
+
+import torch
 
 from feedline._datasets import worker_process
 from feedline._datasets.arguments import Arguments
 from feedline._datasets.channel import TrainerEnd
 from feedline._datasets.failure import Failure
-from feedline._datasets.worker_process import Job, MakeJob
+from feedline._datasets.worker_process import MakeJob
+
+# How long a worker that was forked beside a running trainer may take to start, each time.
+_START_SECONDS = (1, 1, 2, 2, 4, 8, 16)
 
 _log = logging.getLogger("feedline")
 
@@ -29,13 +35,17 @@ def _close_inherited() -> None:
         end.close()
 
 
-os.register_at_fork(after_in_child=_close_inherited)
+# Reading the state waits for a draw in another thread, whose lock a child would inherit.
+os.register_at_fork(before=torch.default_generator.get_state, after_in_child=_close_inherited)
 
 
 class Workers(Protocol):
     # How many there are, at least 1, and how many tasks they should have between them.
     count: int
     window: int
+    # For a loader with no workers: where this epoch's tasks have run.
+    has_read_here: bool
+    has_forked: bool
 
     def begin(self, seed: int) -> None:
         """Begins an epoch. The first worker has that seed, and each later one the next."""
@@ -58,45 +68,9 @@ class WorkerTraceback(Exception):
     """The cause of an exception that came from a worker."""
 
 
-def make_workers(arguments: Arguments, make_job: MakeJob) -> Workers:
-    return (_Processes if arguments.num_workers else _InTrainer)(arguments, make_job)
+class Processes:
+    has_read_here = has_forked = False
 
-
-class _InTrainer:
-    """Does each task when its result is asked for."""
-
-    count = window = 1
-
-    def __init__(self, arguments: Arguments, make_job: MakeJob) -> None:
-        self._arguments, self._make_job = arguments, make_job
-        self._job: Job | None = None
-        self._tasks: collections.deque[Any] = collections.deque()
-
-    def begin(self, seed: int) -> None:
-        # Like a new worker, it looks at the dataset anew.
-        self._job = self._make_job(self._arguments.setup)
-
-    def submit(self, worker: int, task: Any) -> None:
-        self._tasks.append(task)
-
-    def finish(self) -> None:
-        pass
-
-    def receive(self, worker: int) -> Any:
-        assert self._job is not None
-        try:
-            return self._job(self._tasks.popleft())
-        except Exception as error:
-            return Failure(error)
-
-    def end(self) -> None:
-        self._job = None
-        self._tasks.clear()
-
-    close = end
-
-
-class _Processes:
     def __init__(self, arguments: Arguments, make_job: MakeJob) -> None:
         self._arguments, self._make_job = arguments, make_job
         self.count, depth = arguments.num_workers, arguments.prefetch_factor or 1
@@ -148,7 +122,15 @@ class _Processes:
         _stop(self._workers, self._pid)
 
     def _start(self, number: int, seed: int) -> "_Worker":
-        return _Worker(self._arguments, self._make_job, number, seed)
+        """A fork hangs if another thread had locked a generator just then. It is made again."""
+        context = self._arguments.multiprocessing_context or multiprocessing
+        is_main = threading.current_thread() is threading.main_thread()
+        for seconds in () if is_main or context.get_start_method() != "fork" else _START_SECONDS:
+            worker = _Worker(self._arguments, self._make_job, number, seed, greets=True)
+            if worker.has_greeted(seconds):
+                return worker
+            _stop([worker], self._pid, grace=0)
+        return _Worker(self._arguments, self._make_job, number, seed, greets=False)
 
     def _receive(self, number: int) -> Any:
         worker = self._workers[number]
@@ -172,7 +154,9 @@ class _Processes:
 
 
 class _Worker:
-    def __init__(self, arguments: Arguments, make_job: MakeJob, number: int, seed: int) -> None:
+    def __init__(
+        self, arguments: Arguments, make_job: MakeJob, number: int, seed: int, greets: bool
+    ) -> None:
         self.number, self.seed = number, seed
         self.tasks: collections.deque[Any] = collections.deque()
         own, other = socket.socketpair()
@@ -182,12 +166,15 @@ class _Worker:
         with other:
             self.process = (arguments.multiprocessing_context or multiprocessing).Process(
                 target=worker_process.run,
-                args=(other, make_job, arguments.setup, number, seed),
+                args=(other, make_job, arguments.setup, number, seed, greets),
                 daemon=True,
             )
             self.process.start()
         self._poll = select.poll()
         self._poll.register(own, select.POLLIN)
+
+    def has_greeted(self, seconds: float) -> bool:
+        return bool(self._poll.poll(1000 * seconds) and self.end.connection.recv(1))
 
     def submit(self, task: Any) -> None:
         self.send(task)

@@ -5,6 +5,7 @@ batches among the ranks, hold one back, or go by its first length for ever. So t
 its callers, once for each iterator and each `len`. Nothing here imports them.
 """
 
+import dis
 import enum
 import sys
 from collections.abc import Iterator
@@ -81,6 +82,16 @@ def hugging_face_epoch() -> int | None:
     return next((epoch for epoch in epochs if isinstance(epoch, int)), None)
 
 
+def lightning_reads() -> bool:
+    return any(_frames(_LIGHTNING))
+
+
+def lightning_saves() -> bool:
+    """Whether Trainer or Fabric is saving a checkpoint, which all ranks do together."""
+    asks = _frames(_LIGHTNING, ("_state_dicts", "_convert_stateful_objects_in_state"))
+    return any(asks) and any(_frames(_LIGHTNING, ("save_checkpoint", "save")))
+
+
 def lightning_sets_epoch() -> bool:
     return any(_frames(_LIGHTNING, "_set_sampler_epoch"))
 
@@ -121,6 +132,22 @@ def lightning_goes_on_within_epoch() -> bool | None:
         is_within = 0 < progress.current.ready < loop.max_batches and not progress.is_last_batch
         return bool(is_within or loop.trainer.ckpt_path is None)
     return None
+
+
+def is_peeking(frame: FrameType) -> bool:
+    """Whether the frame is at the inner call of `next(iter(...))`."""
+    if not {"iter", "next"}.issubset(frame.f_code.co_names):
+        return False
+    steps = [
+        step
+        for step in dis.get_instructions(frame.f_code)
+        if step.opname not in ("PRECALL", "PUSH_NULL", "EXTENDED_ARG")
+    ]
+    calls = [step for step in steps if step.offset >= frame.f_lasti][:2]
+    names = [step.argval for step in steps if step.offset < frame.f_lasti][::-1]
+    if [(step.opname.split("_")[0], step.arg) for step in calls] != [("CALL", 1)] * 2:
+        return False
+    return "iter" in names and names[names.index("iter") :][:2] == ["iter", "next"]
 
 
 def _caller(modules: tuple[str, ...], attribute: str) -> Any:

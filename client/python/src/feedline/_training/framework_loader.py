@@ -1,29 +1,24 @@
 """The part of PyTorch's loader that keeps step with other ranks and with training frameworks."""
 
 import contextlib
-import weakref
 from collections.abc import Generator, Iterator, Mapping
 from typing import Any
 
 from feedline._base.error import Error, invalid
 from feedline._datasets.epoch_follower import EpochFollower
 from feedline._datasets.failure import Failure
-from feedline._datasets.fingerprints import seed_of
-from feedline._training import callers, process_group, with_accelerate
+from feedline._training import callers, process_group, rank_states, with_accelerate
 from feedline._training.device_mesh import data_parallel_part
-from feedline._training.distributed_loader import DistributedLoader
+from feedline._training.peeking_loader import PeekingLoader
 from feedline._training.python_feed import PythonFeed
-from feedline._training.repeated_work import log_repeated_epoch, log_twins
+from feedline._training.repeated_work import log_repeated_epoch
 from feedline._training.torch_feeds import Source
 
 # How many abandoned epochs are checked. Each costs a request to the process group's store.
 _MAX_PEEKS = 8
 
-# The shuffled loaders of PyTorch datasets that have been read with the default seed.
-_unseeded: "weakref.WeakSet[FrameworkLoader]" = weakref.WeakSet()
 
-
-class FrameworkLoader(DistributedLoader):
+class FrameworkLoader(PeekingLoader):
     def __init__(self, dataset: Any, source: Source, is_shuffled: bool, **options: Any) -> None:
         # Epochs that were left after one batch, since the last set_epoch or complete epoch.
         self._peeked: list[int] = []
@@ -31,8 +26,6 @@ class FrameworkLoader(DistributedLoader):
         self._epoch_shift = 0
         # A state has been loaded, and the trainer has had no batch since.
         self._is_just_loaded = False
-        # The state that was loaded, until the trainer has done more than peek.
-        self._loaded: dict[str, Any] | None = None
         # The epoch that Lightning has begun last.
         self._lightnings_epoch: int | None = None
         self._is_shuffled = is_shuffled
@@ -86,10 +79,15 @@ class FrameworkLoader(DistributedLoader):
                 "batches. Resume with set_epoch and skip_first_batches, or prepare the loader "
                 "itself rather than a DataLoader around it",
             )
-        return super().state_dict()
+        state, feed = super().state_dict(), self._feed
+        is_own = isinstance(feed, PythonFeed) and not (feed.is_divided and self._is_distributed)
+        if is_own and callers.lightning_saves():
+            return rank_states.with_other_ranks(state, feed.identity(self._request))
+        return state
 
     def load_state_dict(self, state: Mapping[str, Any], *, allow_changes: bool = False) -> None:
         self._update_rank()
+        state = rank_states.of_this_rank(state)
         try:
             super().load_state_dict(state, allow_changes=allow_changes)
         except Error:
@@ -101,7 +99,7 @@ class FrameworkLoader(DistributedLoader):
         self._is_seed_settled = self._is_seed_loaded = self._is_just_loaded = True
         self._was_read_without_group = False
         self._peeked, self._epoch_shift = [], 0
-        self._loaded = super().state_dict()
+        self._note_loaded()
         self._follower.note()
 
     def _is_regrouped(self) -> bool:
@@ -112,8 +110,6 @@ class FrameworkLoader(DistributedLoader):
         )
 
     def _set_own_epoch(self, epoch: int, is_lightnings: bool = False) -> None:
-        if self._loaded and self._has_begun and epoch == self._loaded["epoch"]:
-            self.load_state_dict(self._loaded)
         super().set_epoch(epoch)
         self._peeked = []
         # With a DataLoader, Lightning tells the sampler but not the dataset.
@@ -151,8 +147,8 @@ class FrameworkLoader(DistributedLoader):
         if is_empty and is_within and skipped == 0 and trainers_epoch is None:
             yield from self._iterate()
 
-    def _iterate(self, skip: int = 0) -> "_Iterator":
-        batches = self._read_with_ranks(skip)
+    def _iterate(self, skip: int = 0, is_peek: bool = False) -> "_Iterator":
+        batches = self._read_with_ranks(skip, is_peek)
         return _Iterator(self, self._announced(batches) if self._accelerator else batches)
 
     def _announced(self, batches: Generator[Any, None, None]) -> Generator[Any, None, None]:
@@ -167,9 +163,17 @@ class FrameworkLoader(DistributedLoader):
                     )
                 yield batch
 
-    def _read_with_ranks(self, skip: int) -> Generator[Any, None, None]:
+    def _read_with_ranks(self, skip: int, is_peek: bool) -> Generator[Any, None, None]:
         if (chosen := self._follower.chosen()) is not None:
             self._set_own_epoch(chosen)
+        if self._will_go_back(is_peek):
+            found = self._peek(lambda: self._read_epoch(0))
+            self._follower.note()
+            yield from found
+        else:
+            yield from self._read_epoch(skip)
+
+    def _read_epoch(self, skip: int) -> Generator[Any, None, None]:
         is_read_ahead = callers.lightning_reads_ahead()
         if not is_read_ahead:
             self._is_just_loaded = False
@@ -179,8 +183,8 @@ class FrameworkLoader(DistributedLoader):
         awaits_group = self._is_distributed and not process_group.has_group()
         self._update_rank(expects_group=False)
         self._settle_seed()
-        if self._is_shuffled and self._own_seed is None and isinstance(self._feed, PythonFeed):
-            self._part_from_twins()
+        if isinstance(self._feed, PythonFeed) and callers.lightning_reads():
+            self._feed.epochs.allow_padding()
         self._was_read_without_group = awaits_group
         self._begin()
         if self._accelerator:
@@ -206,34 +210,13 @@ class FrameworkLoader(DistributedLoader):
                 if awaits_group and process_group.has_group():
                     awaits_group = False
                     self._refuse_if_rank_changed()
-        if self._is_shuffled and self._own_seed is None:
+        if self._is_shuffled and self._own_seed is None and self._variation is None:
             log_repeated_epoch(self._stream._header, epoch)
         if skip:  # It may have gone into the next epoch.
             self._stream_epoch = -1
         if check and process_group.ProcessGroup.current() is self._group:
             check.end()
-        self._peeked = []
-
-    def _part_from_twins(self) -> None:
-        """Loaders that are zipped must not shuffle alike only because neither was given a seed."""
-        own, request = self._stream._header, self._request
-        for other in () if self._is_seed_loaded or self in _unseeded else list(_unseeded):
-            theirs = other._stream._header
-            is_twin = (theirs.seed, theirs.data_fingerprint, other._request.rank) == (
-                own.seed,
-                own.data_fingerprint,
-                request.rank,
-            )
-            if not (is_twin and other._reading):
-                continue
-            if theirs.content_fingerprint == own.content_fingerprint:
-                log_twins()
-            else:
-                self._open_for_rank(
-                    request.rank, request.world_size, seed_of(own.seed, own.content_fingerprint)
-                )
-            break
-        _unseeded.add(self)
+        self._peeked, self._loaded = [], None
 
     def _begin_epoch_check(self) -> process_group.EpochCheck | None:
         self._peeked = [epoch for epoch in self._peeked[-_MAX_PEEKS:] if epoch != self._epoch]

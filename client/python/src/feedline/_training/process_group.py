@@ -81,6 +81,12 @@ class ProcessGroup:
         key = self._key(key)
         return str(_store().get(key).decode()) if _store().check([key]) else None
 
+    def pop(self, key: str) -> str | None:
+        """As `get`, and frees the value."""
+        if (value := self.get(key)) is not None:
+            _store().delete_key(self._key(key))
+        return value
+
     def propose(self, key: str, value: str) -> str:
         """Returns the value of the first rank that proposed one."""
         return str(_store().compare_set(self._key(key), "", value).decode())

@@ -83,6 +83,9 @@ class PythonFeed:
     def is_regrouped(self, request: StreamRequest, cursor: bytes) -> bool:
         return self.epochs.is_regrouped(request, cursors.parse(cursor))
 
+    def has_ended(self, request: StreamRequest, cursor: bytes) -> bool:
+        return self.epochs.has_ended(request, cursors.parse(cursor))
+
     def close(self) -> None:
         self.epochs.close()
 
@@ -104,7 +107,7 @@ class _Epoch:
         self.cursor = request.cursor
         self.epoch: int | None = None
         self._header = epochs.header()
-        self._header.seed = request.seed
+        self._header.seed = epochs.variation.summary(request.seed)
         execution = service_pb2.Execution(fixed_length=True, never_ends=False)
         self.description = Description(
             service_pb2.Description(cardinality=UNKNOWN_CARDINALITY, execution=execution)

@@ -17,7 +17,7 @@ _first_epochs: collections.Counter[tuple[int, int, int]] = collections.Counter()
 
 
 def log_repeated_epoch(header: StreamHeader, epoch: int) -> None:
-    """Called after a shuffled epoch. A new DataLoader of PyTorch's would have another order."""
+    """Called after a pipeline's shuffled epoch. A new loader of PyTorch's would have another."""
     key = header.spec_fingerprint, header.data_fingerprint, header.seed
     _first_epochs[key] = 0 if epoch else _first_epochs[key] + 1
     if _first_epochs[key] == 3:
@@ -25,13 +25,6 @@ def log_repeated_epoch(header: StreamHeader, epoch: int) -> None:
             "The same epoch has been read three times, in the same order. If you make a new loader "
             "for each epoch, call loader.set_epoch(epoch) on it"
         )
-
-
-def log_twins() -> None:
-    _log.warning(
-        "Two loaders read the same data side by side in the same order. If they should differ, "
-        "give each a seed of its own"
-    )
 
 
 def log_repeated_work(client: Client, request: StreamRequest, description: Description) -> None:
