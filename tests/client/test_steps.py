@@ -31,6 +31,11 @@ def test_each_index_goes_to_one_rank_and_any_step_resumes(seed):
     for _ in range(100):
         size, ranks, drops = rng.randint(1, 5), rng.randint(1, 5), rng.random() < 0.3
         total, grouping = rng.randint(ranks, 60), steps.Grouping(size, ranks, drops)
+        last = list(grouping.steps(iter(range(total)), 0, 0))[-1:]
+        assert grouping.needs_padding(total) == any(step.is_padded for step in last)
+        if grouping.needs_padding(total):
+            assert size == 1
+            total -= total % ranks
 
         def read(position, grouping=grouping, total=total):
             return [
@@ -40,6 +45,7 @@ def test_each_index_goes_to_one_rank_and_any_step_resumes(seed):
 
         whole, kept = read(0), total - drops * (total % (size * ranks))
         for rank, own in enumerate(whole):
+            assert all(len(step.indices) <= size for step in own)
             examples = sum(len(step.indices) for step in own)
             assert grouping.totals(total, rank) == (len(own), examples)
         for number, position in enumerate(check(whole, 0, kept)):

@@ -176,6 +176,7 @@ def test_rank_zeros_state_resumes_all_ranks_that_had_its_seed():
     torch.manual_seed(3)
     ranks = [values(make(rank)) for rank in range(2)]
     assert sorted(flat(flat(ranks))) == list(range(20))
+    torch.manual_seed(3)
     state = saved(started(make(0), 2))
     (resumed := make(1)).load_state_dict(state)
     assert values(resumed) == ranks[1][2:]

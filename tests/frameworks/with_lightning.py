@@ -12,7 +12,7 @@ import feedline as fl
 from feedline.torch import DataLoader
 from tests.frameworks.ranks import processes
 from tests.frameworks.with_datasets import Made, flat, with_generator
-from tests.frameworks.with_iterables import Shuffling
+from tests.frameworks.with_iterables import Shuffling, Stateful
 from tests.support.values import read
 
 pytestmark = pytest.mark.timeout(300)
@@ -215,3 +215,52 @@ def test_a_shorter_loader_beside_a_longer_one_resumes(tmp_path):
     whole = run()
     for step in (2, 3, 4, 5, 9, 10):
         assert run(tmp_path / f"step={step}.ckpt") == whole[step:], step
+
+
+class OfRank(Stateful):
+    def __iter__(self):
+        return (x + 100 * torch.distributed.get_rank() for x in super().__iter__())
+
+
+def fit_own_parts(rank, folder):
+    os.environ.update(LOCAL_RANK=str(rank.number), MASTER_PORT=str(rank.port))
+
+    def run(name, checkpoint=None):
+        dataset = OfRank()
+        PYTHON["of rank"] = lambda: (dataset, {})
+        options = {"devices": 2, "strategy": "ddp", "max_epochs": 2, "limit_val_batches": 0}
+        model = fit(rank.client, "of rank", folder / name, checkpoint, **options)
+        return model.trained, dataset.reads
+
+    whole, _ = run("whole")
+    for step in (2, 6, 9):
+        rest, reads = run("more", folder / "whole" / f"step={step}.ckpt")
+        assert rest == whole[step:], step
+        assert reads == len(flat(rest)), step
+    return whole
+
+
+def test_each_rank_resumes_an_iterable_from_its_own_state(on_each, tmp_path):
+    first, second = on_each(fit_own_parts, tmp_path)
+    assert [int(x) + 100 for x in flat(first)] == [int(x) for x in flat(second)]
+
+
+def fit_single_examples(rank, folder):
+    os.environ.update(LOCAL_RANK=str(rank.number), MASTER_PORT=str(rank.port))
+    options = {"devices": 2, "strategy": "ddp", "max_epochs": 1, "batch_size": 1}
+    return fit(rank.client, "shuffled", folder, **options).trained
+
+
+def test_single_examples_are_padded_as_lightning_would(on_each, tmp_path):
+    first, second = on_each(fit_single_examples, tmp_path)
+    assert [len(batch) for batch in first + second] == [1] * 24
+    assert {int(x) for x in flat(first + second)} == set(range(23))
+
+
+def test_loaders_that_lightning_makes_anew_resume(client, tmp_path):
+    options = {"max_epochs": 3, "in_hooks": True, "reload_dataloaders_every_n_epochs": 1}
+    whole = fit(client, "shuffled", tmp_path, **options).trained
+    assert whole == plain_loop("shuffled", 18)
+    for step in (3, 6, 8):
+        path = tmp_path / f"step={step}.ckpt"
+        assert fit(client, "shuffled", tmp_path / "more", path, **options).trained == whole[step:]

@@ -89,9 +89,13 @@ def with_own_split(rank):
     rank.join()
     torch.manual_seed(rank.number)
     train, _ = torch.utils.data.random_split(range(50), [40, 10])
-    with raises("FAILED_PRECONDITION", "different data"):
+    try:
         values(DataLoader(train, 2))
+    except fl.Error as error:
+        return error.code == "FAILED_PRECONDITION" and "different data" in error.message
+    return False
 
 
 def test_ranks_that_split_the_data_differently_are_refused(on_each):
-    on_each(with_own_split)
+    """The first rank may be through before another has compared."""
+    assert on_each(with_own_split).count(False) <= 1

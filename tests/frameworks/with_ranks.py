@@ -195,3 +195,30 @@ def test_ranks_with_a_daemon_each_are_compared(on_each, data, differs, phrase):
     version, message = on_each(with_own_daemon, data, differs)[2]
     assert version == 1
     assert phrase in message
+
+
+def with_new_loaders(rank, extra):
+    """Rank 1 alone peeks. With `extra`, it has also begun one epoch more."""
+    rank.join(SHORT_TIMEOUT)
+    torch.manual_seed(rank.number)
+    if extra:
+        loader = DataLoader(range(24), 2, shuffle=True)
+        list(itertools.islice(loader, 1))
+        list(itertools.islice(loader, rank.number == 1))
+    epochs = []
+    try:
+        for _ in range(3):
+            loader = DataLoader(range(24), 2, shuffle=True)
+            if rank.number == 1:
+                next(iter(loader))
+            epochs.append(listed(loader))
+    except fl.Error as error:
+        return error.message
+    return epochs
+
+
+def test_the_ranks_agree_on_the_orders_of_new_loaders(on_each):
+    alone = DataLoader(range(24), None, shuffle=True, seed=0)
+    epochs = zip(*on_each(with_new_loaders, False), strict=True)
+    assert [joined(ranks) for ranks in epochs] == [list(alone) for _ in range(3)]
+    assert "Give the loaders one seed" in str(on_each(with_new_loaders, True))
