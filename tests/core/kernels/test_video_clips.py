@@ -30,9 +30,9 @@ def test_every_start_that_fits_is_drawn(client):
     assert np.bincount([clip[0] for clip in clips]).min() >= 8
 
 
-def test_by_default_a_clip_is_every_second_of_31_frames(client):
+def test_by_default_a_clip_is_16_frames_in_a_row(client):
     [clip] = frame_numbers(client, copies(1))
-    assert clip == list(range(clip[0], clip[0] + 31, 2))
+    assert clip == list(range(clip[0], clip[0] + 16))
 
 
 def test_the_draw_follows_the_seed_the_epoch_and_the_step(client):
@@ -67,11 +67,11 @@ def test_the_end_of_the_video(client, arguments, if_short, expected):
 
 def test_a_short_video_can_be_skipped_or_filtered(client):
     contents = fl.from_tensor_slices([encode(count=12), encode()])
-    clips = contents.map(lambda x: fl.decode_video(x, 8, 0))
+    clips = contents.map(lambda x: fl.decode_video(x, 8, 0, 2))
     with raises("INVALID_ARGUMENT", "has 12 frames", "needs 15", "if_short"):
         read(client, clips)
     long = contents.filter(lambda x: fl.video_info(x)["frames"] >= 15)
-    for dataset in (clips.on_damage("skip"), long.map(lambda x: fl.decode_video(x, 8, 0))):
+    for dataset in (clips.on_damage("skip"), long.map(lambda x: fl.decode_video(x, 8, 0, 2))):
         assert frame_numbers(client, dataset) == [list(range(0, 15, 2))]
 
 

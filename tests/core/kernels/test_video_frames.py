@@ -142,7 +142,7 @@ def test_decoding_starts_at_a_key_frame(client, name):
     damaged = content.replace(first, first[:at] + b"\xff" * size + first[at + size :])
     with raises("INVALID_ARGUMENT", "the video is damaged"):
         clip(client, damaged, 4, 2)
-    np.testing.assert_array_equal(clip(client, damaged, 4, 25), videos.decode(content)[25:32:2])
+    np.testing.assert_array_equal(clip(client, damaged, 4, 25), videos.decode(content)[25:29])
 
 
 @pytest.mark.parametrize(

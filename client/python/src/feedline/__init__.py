@@ -19,7 +19,6 @@ from feedline._client.inspection import Origin
 from feedline._client.local import local
 from feedline._client.stream import Stream
 from feedline._fleet.joined_cursors import merge_cursors
-from feedline._image.from_torchvision import from_torchvision
 from feedline._spec import readers as _readers
 from feedline._spec.coco_source import coco
 from feedline._spec.csv_source import csv, decode_csv
@@ -53,6 +52,7 @@ from feedline._spec.sources import (
 from feedline._spec.spec_file import load
 from feedline._spec.table_sources import arrow, parquet
 from feedline._spec.tf_sources import from_tf, from_tf_graph
+from feedline._torchvision.conversion import from_torchvision
 from feedline._trace import numpy_functions  # noqa: F401 (it registers NumPy's functions)
 from feedline._trace.array_functions import (
     arange,

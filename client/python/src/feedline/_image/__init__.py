@@ -1,1 +1,1 @@
-"""The functions of feedline.image, and the translation of torchvision transforms into them."""
+"""The functions of feedline.image."""

@@ -7,9 +7,9 @@ from typing import Any
 
 from feedline._base.error import Error, invalid
 from feedline._image import geometry, policies
-from feedline._image.torchvision_sample import Form, Sample
-from feedline._image.torchvision_steps import STEPS, UnsupportedError
 from feedline._spec import readers
+from feedline._torchvision.sample import Form, Sample
+from feedline._torchvision.steps import STEPS, UnsupportedError
 from feedline._trace import inferred_fields, scopes
 from feedline._trace.image_functions import decode_image
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from feedline._base import nests
 from feedline._image import arguments, colour, geometry, model_inputs, policies, targets
-from feedline._image.torchvision_sample import Conversion, Sample
+from feedline._torchvision.sample import Conversion, Sample
 from feedline.v1 import image_pb2 as pb
 
 Step = Callable[[Any, Sample], None]

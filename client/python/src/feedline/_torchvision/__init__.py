@@ -1,0 +1,1 @@
+"""Translates torchvision transforms into the functions of feedline.image."""
