@@ -5,6 +5,7 @@
 #include "core/base/hash.h"
 #include "core/base/shared_loops.h"
 #include "core/base/waiting.h"
+#include "core/kernels/framework/joined_pieces.h"
 #include "core/kernels/framework/kernel.h"
 
 namespace feedline {
@@ -75,9 +76,17 @@ StatusOr<Columns> Function::RunInPieces(Columns inputs, int64_t rows, const RunC
   const int64_t piece_rows = kPieceRows * (may_wait ? CountLoopWorkers() : 1);
   const int64_t count = DivideRoundingUp(rows, piece_rows);
   struct Progress {
-    std::vector<Columns> pieces;
+    std::optional<JoinedPieces> outputs;
     int64_t done = 0;
-  } progress = {std::vector<Columns>(count)};
+  } progress;
+  const auto allocate = [&]() -> Status {
+    if (progress.outputs) return OkStatus();
+    std::vector<bool> is_wanted;
+    for (const int slot : output_slots_) is_wanted.push_back(slot != kNoSlot);
+    FL_ASSIGN_OR_RETURN(progress.outputs,
+                        JoinedPieces::Allocate(output_, is_wanted, rows, piece_rows, memory));
+    return OkStatus();
+  };
   const auto run_piece = [&](int64_t number) -> Status {
     const int64_t begin = number * piece_rows;
     const int64_t size = std::min(piece_rows, rows - begin);
@@ -87,31 +96,27 @@ StatusOr<Columns> Function::RunInPieces(Columns inputs, int64_t rows, const RunC
     }
     RunContext own = context;
     if (!own.row_keys.empty()) own.row_keys = own.row_keys.subspan(begin, size);
-    FL_ASSIGN_OR_RETURN(progress.pieces[number],
-                        RunSteps(std::move(piece), size, own, memory.Private()));
+    FL_ASSIGN_OR_RETURN(Columns parts, RunSteps(std::move(piece), size, own, memory.Private(),
+                                                progress.outputs->Places(number)));
+    progress.outputs->Set(number, std::move(parts));
     return OkStatus();
   };
   Status status;
   if (may_wait) {
     FL_RETURN_IF_ERROR(Repeat(progress, [&] {
-      return (status = run_piece(progress.done)).ok() && ++progress.done < count;
+      return (status = allocate()).ok() && (status = run_piece(progress.done)).ok() &&
+             ++progress.done < count;
     }));
   } else {
+    FL_RETURN_IF_ERROR(allocate());
     status = ForEachAmongWorkers(count, run_piece);
   }
   FL_RETURN_IF_ERROR(status);
-  Columns outputs(output_slots_.size());
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (output_slots_[i] == kNoSlot) continue;
-    Columns parts;
-    for (Columns& piece : progress.pieces) parts.push_back(std::move(piece[i]));
-    FL_ASSIGN_OR_RETURN(outputs[i], Concatenate(parts, memory));
-  }
-  return outputs;
+  return progress.outputs->Join(memory);
 }
 
 StatusOr<Columns> Function::RunSteps(Columns inputs, int64_t rows, const RunContext& context,
-                                     Allocator& memory) const {
+                                     Allocator& memory, std::span<const Column> places) const {
   struct Progress {
     Columns slots;
     size_t next = 0;
@@ -124,10 +129,18 @@ StatusOr<Columns> Function::RunSteps(Columns inputs, int64_t rows, const RunCont
     const Instruction& instruction = instructions_[progress.next];
     Columns operands;
     for (const int slot : instruction.inputs) operands.push_back(slots[slot]);
+    std::optional<PlaceAllocator> in_place;
+    for (size_t i = 0; i < places.size() && instruction.is_last; ++i) {
+      if (places[i].rows() > 0 && instruction.outputs.size() == 1 &&
+          instruction.outputs[0] == output_slots_[i])
+        in_place.emplace(places[i], memory);
+    }
     const Call call = {
         .rows = rows,
         .memory = memory.Private(),
-        .results = instruction.is_last ? memory : memory.Private(),
+        .results = in_place              ? *in_place
+                   : instruction.is_last ? memory
+                                         : memory.Private(),
         .stream_seed = context.stream_seed,
         .salt = instruction.salt ? Mix(context.node_salt, *instruction.salt) : context.node_salt,
         .row_keys = context.row_keys,

@@ -94,8 +94,9 @@ class Function {
 
   StatusOr<Columns> RunInPieces(Columns inputs, int64_t rows, const RunContext& context,
                                 Allocator& memory) const;
+  // An output may be written into its entry of `places`.
   StatusOr<Columns> RunSteps(Columns inputs, int64_t rows, const RunContext& context,
-                             Allocator& memory) const;
+                             Allocator& memory, std::span<const Column> places = {}) const;
   bool Any(bool Kernel::*trait) const;
   // Drops the instructions that no output needs, and marks the last use of each slot.
   void Prune(bool keep_effects);

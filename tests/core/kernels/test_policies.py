@@ -119,3 +119,22 @@ def test_every_new_step_resumes_and_divides_among_ranks(client):
     assert (np.concatenate(ranks, axis=1) == whole[2:]).all()
     alone = dataset.with_options(fl.Options(private_threadpool_size=1))
     assert (np.stack(list(client.stream(alone, seed=5))) == whole).all()
+
+
+@pytest.mark.parametrize("side", [8, 5])
+def test_outputs_that_are_written_piece_by_piece_equal_those_made_one_by_one(client, side):
+    """Views of one size, a view twice, one of varying size, and values that are only passed on."""
+
+    def views(number, data):
+        image = fl.decode_image(data)
+        first, second = (fl.image.random_resized_crop(image, side) for _ in range(2))
+        last = fl.image.normalize(second)
+        return first, last, last, last.reshape(-1), image, number, data, 7
+
+    files = np.array([saved(photo(9 + i, 12, seed=i), "PNG") for i in range(23)], object)
+    rows = fl.from_tensor_slices((np.arange(23), files)).map(views)
+    [whole] = client.stream(rows.padded_batch(23), seed=1)
+    for i in range(23):
+        [alone] = client.stream(rows.skip(i).take(1), seed=1)
+        for batch, value in zip(whole, alone, strict=True):
+            assert np.array_equal(batch[i][: len(value)] if np.ndim(value) else batch[i], value)
