@@ -63,7 +63,9 @@ FIXED = {
     for name, steps in fixed(t).items()
 } | {
     "weights": torchvision.models.ResNet50_Weights.IMAGENET1K_V2.transforms(),
-    "sequential": torch.nn.Sequential(v2.ToImage(), v2.ToDtype(torch.float64), v2.CenterCrop(9)),
+    "sequential": torch.nn.Sequential(
+        torch.nn.Identity(), v2.ToImage(), v2.ToDtype(torch.float64), v2.CenterCrop(9)
+    ),
     "longer side": v2.Resize(None, max_size=45),
 }
 
@@ -262,6 +264,30 @@ def test_mixup_and_cutmix_take_a_batch(client):
     mixed, labels = drawn(client, (images, np.array([0, 2])), fl.from_torchvision(mix), 200)
     assert mixed[:, 0].mean(axis=(1, 2, 3)) == pytest.approx(labels[:, 0, 2], abs=1e-5)
     assert 50 < (np.ptp(mixed[:, 0], axis=(1, 2, 3)) == 1).sum() < 120
+
+
+def test_mixup_takes_a_batch_of_rows(client):
+    rows = {"image": np.ones((2, 3, 8, 8), np.float32), "label": np.array([0, 2]), "path": "a"}
+    mixed = applied(client, rows, fl.from_torchvision(v2.MixUp(num_classes=3)))
+    assert mixed["label"].sum(axis=0) == pytest.approx([1, 0, 1])
+
+
+class Rewinding:
+    """Pairs a mask with its image as was usual with v1."""
+
+    def __init__(self):
+        self.flip = v1.RandomHorizontalFlip()
+
+    def __call__(self, image, mask):
+        state = torch.get_rng_state()
+        image = self.flip(image)
+        torch.set_rng_state(state)
+        return image, self.flip(mask)
+
+
+def test_pairing_by_rewinding_the_generator_is_refused(client):
+    with raises("INVALID_ARGUMENT", "separate calls", "fl.image.Mask"):
+        applied(client, SMALL, lambda x: fl.from_torchvision(Rewinding())(x, Mask(x[..., 0])))
 
 
 class OwnFlip(v2.RandomHorizontalFlip):

@@ -36,7 +36,7 @@ bool KeepsChannelsFirst(const v1::Step& step, std::span<const Operand> operands)
                      [](const Operand& operand) { return operand.leaf.hints.has_channels_first; });
 }
 
-// A target that loses its role is refused by the transforms, but a clip would be taken for a batch.
+// Boxes that lose their role are refused by the transforms, but a clip would be taken for a batch.
 // So a clip stays one through any step that may keep all its axes.
 Role RoleOf(const v1::Step& step, std::span<const Operand> tensors, const PartialShape& result) {
   std::optional<Role> shared;
@@ -49,7 +49,12 @@ Role RoleOf(const v1::Step& step, std::span<const Operand> tensors, const Partia
     if (tensor.constant || shape.is_scalar()) continue;
     shared = shared.value_or(role) == role ? role : Role::kNone;
   }
-  return KeepsAxes(step) ? shared.value_or(Role::kNone) : Role::kNone;
+  // A mask with another axis could pass for an image, and be blended.
+  const bool rearranges = step.has_strided_slice() || step.has_expand_dims() ||
+                          step.has_squeeze() || step.has_reshape() || step.has_transpose() ||
+                          step.has_stack() || step.has_broadcast_to();
+  return KeepsAxes(step) || (rearranges && shared == Role::kMask) ? shared.value_or(Role::kNone)
+                                                                  : Role::kNone;
 }
 
 // Whether the step's only result shows the same picture as its first operand that is no constant.
@@ -76,6 +81,17 @@ uint64_t OriginOf(const v1::Step& step, std::span<const Operand> operands,
   uint64_t hash = Hash(result.key, Hash(unnamed.SerializeAsString()));
   for (const Operand& operand : operands) hash = Mix(hash, operand.leaf.hints.origin);
   return hash;
+}
+
+// Beside its seed, each random geometric step is noted under a number for its kind. That is odd if
+// it moves a mask alone, and even if it moves an image.
+constexpr uint64_t kKindsEnd = 1 << 16;
+
+bool DrawsAMove(const v1::Step& step, const Kernel& kernel) {
+  const v1::RandomFlip& flip = step.random_flip();
+  const bool is_certain =
+      flip.has_probability() && (flip.probability() == 0 || flip.probability() == 1);
+  return kernel.random && kernel.fuse != nullptr && !is_certain;
 }
 
 bool HasMove(const AxisHints& hints, const SeededMove& move) {
@@ -111,6 +127,11 @@ void InferHints(const v1::Step& step, std::span<const Operand> operands, Kernel&
     for (const Operand& source : sources) {
       for (const SeededMove& move : source.leaf.hints.seeded_moves) AddMove(move, hints);
     }
+    if (DrawsAMove(step, kernel)) {
+      const AxisHints& lead = operands[0].leaf.hints;
+      const auto kind = static_cast<uint64_t>(step.kernel_case());
+      AddMove({2 * kind + (lead.role == Role::kMask ? 1 : 0), lead.origin}, hints);
+    }
     if (kernel.moves_by_seed) {
       AddMove({Mix(*kernel.moves_by_seed, step.kernel_case()), operands[0].leaf.hints.origin},
               hints);
@@ -124,6 +145,13 @@ void SeedCheck::Remember(const AxisHints& hints) {
 
 Status SeedCheck::Check(const AxisHints& hints) const {
   for (const SeededMove& move : hints.seeded_moves) {
+    if (move.seed < kKindsEnd) {
+      if (!origins_.contains(move.seed ^ 1)) continue;
+      return BadSpec(
+          "an image and a mask go through the same random transform in separate calls, which draw "
+          "their own numbers even with the same seed. Give both to one call, as in "
+          "fl.image.random_crop((image, fl.image.Mask(mask)), size)");
+    }
     const auto known = origins_.find(move.seed);
     if (known == origins_.end() || known->second.contains(move.origin)) continue;
     const auto is_own = [&](uint64_t origin) { return HasMove(hints, {move.seed, origin}); };

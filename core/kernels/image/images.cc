@@ -140,14 +140,18 @@ StatusOr<Kernel> MakeImageKernel(ImageMap map, const KernelContext& context) {
           "it shears and shifts at random, and takes no masks, boxes or keypoints. Use "
           "random_affine and color_jitter, which do");
     }
-    if (context.operands.size() > 1 && !IsImage(context, i)) continue;
+    const PartialShape& shape = context.operands[i].shape;
+    const bool is_lone_picture =
+        context.operands.size() == 1 && shape.has_rank() && shape.rank() >= kImageRank;
+    if (!IsImage(context, i) && !is_lone_picture) continue;
     FL_ASSIGN_OR_RETURN(const LeafSpec leaf, MappedLeaf(map, context.operands[i]));
     kernel.row_wise = kernel.row_wise && leaf.shape.has_rank() && leaf.shape.rank() > kImageRank;
     kernel.results.push_back({"", leaf});
     kernel.replaces->push_back(i);
     roles.push_back(role);
   }
-  if (roles.empty()) return NoImage();
+  // As in torchvision, a mask by itself is passed on too.
+  if (roles.empty() && context.operands.size() > 1) return NoImage();
   kernel.run = [map = std::move(map), roles](const Call& call) -> StatusOr<Columns> {
     Columns outputs(roles.size());
     for (size_t i = 0; i < outputs.size(); ++i) {

@@ -1,10 +1,29 @@
 // The mark kernel, which makes a tensor a target, and convert_targets, which gives targets the form
 // that a model takes.
 #include "core/kernels/image/targets.h"
+#include "core/tensor/indices.h"
 #include "feedline/v1/function.pb.h"
 
 namespace feedline {
 namespace {
+
+// A table holds an image's boxes as a list of lists.
+StatusOr<Columns> BoxesOfLists(const Call& call) {
+  const Column& splits = call.inputs[0];
+  const Column& values = call.inputs[1];
+  std::vector<Shape> shapes;
+  for (int64_t row = 0; row < call.rows; ++row) {
+    const Shape starts = IntegersIn(splits, splits.RowFor(row));
+    for (size_t i = 1; i < starts.size(); ++i) {
+      if (const int64_t size = starts[i] - starts[i - 1]; size != 4)
+        return BadData("a box must have 4 numbers, not {}", size);
+    }
+    shapes.push_back({values.layout().size(values.RowFor(row)) / 4, 4});
+  }
+  FL_ASSIGN_OR_RETURN(const Column all,
+                      values.rows() == call.rows ? values : Tile(values, call.rows, call.memory));
+  return Columns{all.Relabeled(Layout(std::move(shapes)))};
+}
 
 StatusOr<Kernel> BuildMark(const v1::Mark& spec, KernelContext& context) {
   FL_RETURN_IF_ERROR(context.ExpectOperands(1));
@@ -14,6 +33,15 @@ StatusOr<Kernel> BuildMark(const v1::Mark& spec, KernelContext& context) {
   if (leaf.dtype == DType::kString && role != Role::kLabels && role != Role::kNone) {
     return BadSpec("it takes numbers, not strings{}",
                    role == Role::kMask ? ". Use decode_mask first" : "");
+  }
+  if (role == Role::kBoxes && leaf.ragged_rank == 1 && leaf.shape.has_rank() &&
+      leaf.shape.rank() == 2) {
+    Kernel kernel = {.results = DenseResult(leaf.dtype, PartialShape({kUnknownSize, 4})),
+                     .run = BoxesOfLists,
+                     .takes_any_layout = true,
+                     .composites = Kernel::Composites::kWhole};
+    kernel.results[0].spec.hints.role = role;
+    return kernel;
   }
   leaf.hints.role = role;
   if (role != Role::kNone && role != Role::kLabels && leaf.shape.has_rank() &&

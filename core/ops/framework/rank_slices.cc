@@ -101,8 +101,9 @@ Status RefuseOtherAxes(const ElementSpec& element) {
 Status TooFewRows(int64_t rows, int64_t world_size) {
   return FailedPrecondition(
       "a batch has only {} rows for {} ranks, so some would get none. Give every batch a "
-      "row for each rank: batch(..., drop_remainder=True) drops a short last one, and "
-      "batch(..., pad_remainder=True) fills it up",
+      "row for each rank: drop_remainder=True drops a short last one, and "
+      "batch(..., pad_remainder=True) fills it up. The budget of batch_by_size is for all ranks, "
+      "so it must hold one of the largest examples for each",
       rows, world_size);
 }
 

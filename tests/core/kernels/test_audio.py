@@ -115,6 +115,40 @@ def test_a_waveform_that_is_too_short_is_damage(client):
     assert read(client, shapes.on_damage("skip")) == [[128, 2]]
 
 
+def test_the_rate_is_followed_through_arithmetic_branches_and_maps(client):
+    def whisper(wave, rate=None):
+        return fl.audio.log_mel(wave, rate, preset="whisper")
+
+    files = fl.from_tensors(encoded(voice(0.5, 8000), 8000, "wav"))
+    own, slow, fast = (files.map(lambda x, r=r: fl.decode_audio(x, r)) for r in (None, 8000, 16000))
+    for function in (
+        lambda x: whisper((wave := fl.decode_audio(x)) / abs(wave).max()),
+        lambda x: whisper(fl.decode_audio(x, mono=False).mean(0)),
+        lambda x: fl.image.random_apply(fl.decode_audio(x), lambda w: whisper(w * 2)[0], 1),
+    ):
+        with raises("INVALID_ARGUMENT", "the recording has 8000"):
+            next(client.stream(files.map(function), seed=1))
+    with raises("INVALID_ARGUMENT", "the waveform has 8000"):
+        slow.map(lambda wave: {"a": 1, "b": wave / 2}).batch(1).map(lambda row: whisper(row["b"]))
+    with raises("INVALID_ARGUMENT", "an earlier map", "sample_rate=16000"):
+        own.map(whisper)
+    for dataset, frames in [
+        (fast.map(whisper), 50),
+        (own.map(lambda wave: whisper(wave, 16000)), 25),
+        (files.map(lambda x: whisper(fl.decode_audio(x, 32000)[::2])), 50),
+    ]:
+        assert next(client.stream(dataset)).shape == (80, frames)
+
+
+def test_spec_augment_follows_the_layout_of_its_spectrogram(client):
+    waves = fl.from_tensors(voice(1).astype("float32").ravel())
+    features = waves.map(lambda x: fl.audio.log_mel(x, preset="whisper", time_first=True) + 0)
+    masked = features.map(lambda x: fl.audio.spec_augment(x, 0, 0, 4, 27, mask_value=99))
+    is_masked = next(client.stream(masked, seed=1)) == 99
+    assert is_masked.all(axis=0).any()
+    assert not is_masked.all(axis=1).any()
+
+
 def test_features_are_never_computed_at_another_rate(client):
     def features(content, rate=None, **options):
         wave = fl.audio.speed(fl.audio.gain(fl.decode_audio(content, rate)[:4000], 0), 1)

@@ -1,6 +1,8 @@
 """Masks, boxes and keypoints follow their image."""
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
@@ -98,6 +100,34 @@ def test_a_mask_is_resized_as_pillows_nearest(client):
         assert alone.dtype == paired.dtype == given.dtype
         assert (alone == paired).all()
         assert (paired.squeeze() == (expected > 99 if given.dtype == bool else expected)).all()
+
+
+def test_a_mask_stays_one_when_its_axes_change(client):
+    def resize(image, mask):
+        mask = Mask(mask) * 80
+        forms = (
+            mask[..., None],
+            fl.expand_dims(mask, -1),
+            mask.reshape(HEIGHT, WIDTH, 1),
+            mask[None],
+        )
+        return fl.image.resize((image, *forms, fl.image.normalize(mask)), (33, 33))[1:]
+
+    for mask in applied(client, (IMAGE, MASK), resize):
+        assert set(np.unique(mask)) == {0, 80, 160, 240}
+
+
+def test_boxes_may_be_a_tables_list_of_lists(client, data):
+    def read(lists):
+        pq.write_table(pa.table({"bbox": lists}), data / "objects.parquet")
+        rows = fl.parquet(str(data / "objects.parquet"))
+        return list(client.stream(rows.map(lambda row: Boxes(row["bbox"], "xywh"))))
+
+    found = read([[[1.0, 2, 3, 4], [0, 0, 1, 1]], [], [[5, 5, 1, 2]]])
+    assert [boxes.shape for boxes in found] == [(2, 4), (0, 4), (1, 4)]
+    assert np.concatenate(found).tolist() == [[1, 2, 4, 6], [0, 0, 1, 1], [5, 5, 6, 7]]
+    with raises("INVALID_ARGUMENT", "4 numbers, not 3"):
+        read([[[1.0, 2, 3], [0, 0, 1, 1, 1]]])
 
 
 def test_an_image_draws_the_same_with_and_without_targets(client):
@@ -270,6 +300,7 @@ PAIRED_BY_SEED = {
     "arrays": PAIR.map(lambda x, y: (crop(x), crop(y, interpolation="nearest"))),
     "wrapped": PAIR.map(lambda x, y: (crop(x), crop(Mask(y)))),
     "files": FILES.map(lambda x, y: (crop(fl.decode_image(x)), crop(fl.decode_image(y)))),
+    "no seed": PAIR.map(lambda x, y: (crop(x, seed=None), crop(Mask(y), seed=None))),
     "channels": PAIR.map(lambda x, _: (crop(x[..., :2]), crop(x[..., 2:]))),
     "two maps": PAIR.map(lambda x, y: (crop(x), y)).map(lambda x, y: (x, crop(y))),
     "zip": fl.zip(PAIR.map(lambda x, _: crop(x)), PAIR.map(lambda _, y: crop(y))),
@@ -299,6 +330,7 @@ def test_views_of_one_image_may_share_a_seed_and_draw_apart(client):
         fl.zip(decoded.map(crop), fl.from_tensors(IMAGE).map(crop)),
         PAIR.map(lambda x, y: flip(crop(crop((x, Mask(y)))))),
         PAIR.map(lambda x, y: (crop(x), crop(y, seed=8))),
+        PAIR.map(lambda x, y: [fl.image.random_vertical_flip(z, 1) for z in (x, Mask(y))]),
     ):
         first, second = next(client.stream(dataset, seed=1))
         assert (first != second).any()

@@ -43,7 +43,7 @@ def resample(waveform: Any, orig_freq: int, new_freq: int) -> Value:
     """With soxr's high quality, as `decode_audio` does."""
     audio_functions.require_rate(waveform, orig_freq, "resample")
     spec = pb.ResampleAudio(from_rate=orig_freq, to_rate=new_freq)
-    return audio_functions.Waveform(add_step(waveform, resample_audio=spec), spec.to_rate)
+    return add_step(waveform, resample_audio=spec)
 
 
 def log_mel(
@@ -61,6 +61,7 @@ def log_mel(
         raise invalid(f"a preset takes only {', '.join(_BESIDE_A_PRESET)}, not {', '.join(fixed)}")
     if sample_rate not in (None, _DEFAULT_RATE):
         raise invalid(f"Whisper takes {_DEFAULT_RATE} samples a second, not {sample_rate}")
+    audio_functions.require_rate(waveform, _DEFAULT_RATE, "Whisper", is_assumed=not sample_rate)
     return mel_spectrogram(waveform, _DEFAULT_RATE, **{**_WHISPER, **options})
 
 
@@ -99,9 +100,10 @@ def mel_spectrogram(
         length: First cuts the waveform, or pads it with zeros, to this many samples.
         time_first: Gives [..., frames, n_mels].
     """
+    is_assumed = sample_rate is None
     if sample_rate is None:
         sample_rate = audio_functions.known_rate(waveform) or _DEFAULT_RATE
-    audio_functions.require_rate(waveform, sample_rate, "the spectrogram")
+    audio_functions.require_rate(waveform, sample_rate, "the spectrogram", is_assumed=is_assumed)
     if norm not in (None, "slaney"):
         raise invalid(f'norm is {norm!r}; use None or "slaney"')
     if length is not None and length <= 0:
@@ -146,7 +148,7 @@ def spec_augment(
     zero_masking: bool = False,
     mask_value: float | None = None,
     time_warp: int = 0,
-    time_first: bool = False,
+    time_first: bool | None = None,
     probability: float = 1,
     seed: int | None = None,
 ) -> Value:
@@ -157,11 +159,13 @@ def spec_augment(
         p: The greatest fraction of an axis that one mask may cover.
         zero_masking, mask_value: Masks with 0, or with that value.
         time_warp: First moves a random frame by up to this many, and stretches both sides to fit.
-        time_first: Takes [..., frames, bands].
+        time_first: Takes [..., frames, bands]. By default, it follows `mel_spectrogram`'s.
         probability: The chance that a spectrogram is changed.
     """
     if zero_masking and mask_value is not None:
         raise invalid("give zero_masking or mask_value, not both")
+    if time_first is None:
+        time_first = audio_functions.has_time_first(spectrogram)
     spec = pb.SpecAugment(
         n_time_masks=n_time_masks,
         time_mask_param=time_mask_param,
@@ -195,7 +199,7 @@ def gain(
     spec = pb.AudioGain(
         min_db=ends[0], max_db=ends[-1], clips=clip, probability=probability, seed=seed
     )
-    return audio_functions.with_rate_of(waveform, add_step(waveform, audio_gain=spec))
+    return add_step(waveform, audio_gain=spec)
 
 
 def speed(
@@ -203,4 +207,4 @@ def speed(
 ) -> Value:
     """Plays it faster by one of the `factors`, which changes its length and its pitch."""
     spec = pb.AudioSpeed(factors=np.ravel(factors).tolist(), seed=seed)
-    return audio_functions.with_rate_of(waveform, add_step(waveform, audio_speed=spec))
+    return add_step(waveform, audio_speed=spec)

@@ -33,6 +33,7 @@ class Boxes(_Marked):
         format = choice("format", format, pb.ConvertTargets.BoxFormat.keys())
         boxes = cast(boxes, "float32")
         if format != "XYXY":
+            boxes = Boxes(boxes)  # Makes a list of lists dense.
             size = boxes[..., 2:]
             corner = boxes[..., :2] if format == "XYWH" else boxes[..., :2] - size / 2
             boxes = concat([corner, corner + size], -1)

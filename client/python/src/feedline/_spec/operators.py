@@ -34,6 +34,13 @@ UNKNOWN_CARDINALITY = -2
 _DEFAULT_GLOBAL_SEED = 87654321
 _SEED_MODULUS = 2**31 - 1
 
+# Operators that only choose, order or batch their input's values.
+_KEEPING_LEAVES = {
+    *("shuffle", "global_shuffle", "shuffle_files", "subset", "sample", "shard", "take", "skip"),
+    *("repeat", "repeat_each", "filter", "cache", "prefetch", "options", "on_damage"),
+    *("ignore_errors", "batch", "padded_batch", "batch_by_size", "unbatch"),
+}
+
 
 class Operators(graphs.Graph):
     def _then(self, name: str | None, op: str, spec: Any, **settings: Any) -> Self:
@@ -48,6 +55,14 @@ class Operators(graphs.Graph):
             element = inferred_fields.placeholders(scope, self._outline.structure)
             tracer.set_outputs(scope, tracer.call_on(function, element))
         return scope.function
+
+    def _last_map(self) -> tuple[function_pb2.Function, Operators] | None:
+        graph: Any = self
+        while "_node" in vars(graph) and graph._node.WhichOneof("op") in _KEEPING_LEAVES:
+            graph = graph._inputs[0]
+        if "_node" not in vars(graph) or not graph._node.HasField("map"):
+            return None
+        return graph._node.map.function, graph._inputs[0]
 
     def _first_results(self, function: function_pb2.Function, scope: Scope) -> list[Any]:
         """`scope` is being traced. Dataset functions around it become flat_maps."""

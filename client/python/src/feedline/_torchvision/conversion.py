@@ -22,7 +22,7 @@ _SUBSTITUTES = {
     "GaussianBlur": "v2.RandomApply([v2.GaussianBlur(23)], p)",
     "Solarization": "v2.RandomSolarize(128, p)",
     "FixedSizeCrop": "v2.RandomCrop(size, pad_if_needed=True)",
-    "RGB": "fl.decode_image, which gives RGB",
+    "RGB": "fl.decode_image, in its default form,",
 }
 
 
@@ -34,6 +34,8 @@ def from_torchvision(transform: Any) -> Callable[..., Any]:
     `bytes` with `image`. A list of transforms gives a tuple of views, and so does an object that
     only calls the transforms that it holds, as those for DINO and SimCLR do.
     """
+    if isinstance(transform, functools.partial | type):
+        raise invalid("from_torchvision takes a transform, so call this first, as in transforms()")
     function = _as_function(transform)
 
     def apply(*values: Any) -> Any:
@@ -121,7 +123,8 @@ def _as_step(transform: Any) -> _Apply:
             return step
         substitute = _SUBSTITUTES.get(type(transform).__name__)
         raise _refusal(
-            transform, "it has no native form" + (f", but {substitute} has" if substitute else "")
+            transform,
+            "it has no native form" + (f", but {substitute} does that" if substitute else ""),
         )
     if base.__name__ == "Sequential":
         return _chain(transform)
@@ -208,8 +211,8 @@ def _refusal(transform: Any, reason: str) -> Error:
     name = getattr(transform, "__name__", type(transform).__name__)
     return invalid(
         f"from_torchvision can't convert {name}: {reason}. To run that step in Python, split the "
-        "Compose around it, and give it to Dataset.map_python or fl.call_python, which pass "
-        "images as uint8 arrays of [height, width, channels]"
+        "Compose around it, and give it to Dataset.map_python or fl.call_python. Keep ToTensor and "
+        "the like in the last part, since each part takes images with their channels last"
     )
 
 

@@ -283,12 +283,17 @@ def _erase(t: Any, sample: Sample) -> None:
 
 @_step("MixUp", "CutMix")
 def _mix(t: Any, sample: Sample) -> None:
-    if not isinstance(sample.values, tuple) or len(sample.values) != 2 or t.num_classes is None:
+    batch = sample.values
+    is_row = isinstance(batch, dict) and {"image", "label"} <= set(batch)
+    if not (is_row or (isinstance(batch, tuple) and len(batch) == 2)) or t.num_classes is None:
         raise UnsupportedError("natively it takes a batch's (images, labels), and num_classes")
     sample.catch_up_images()
+    batch = sample.values
     is_mixup = any(kind.__name__ == "MixUp" for kind in type(t).__mro__)
     mix = model_inputs.mixup if is_mixup else model_inputs.cutmix
-    sample.values = mix(*sample.values, t.num_classes, t.alpha, channels_first=True)
+    pair = (batch["image"], batch["label"]) if is_row else batch
+    images, labels = mix(pair[0], pair[1], t.num_classes, t.alpha, channels_first=True)
+    sample.values = {**batch, "image": images, "label": labels} if is_row else (images, labels)
 
 
 def _box_format(t: Any) -> str:

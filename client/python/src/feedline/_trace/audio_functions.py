@@ -3,51 +3,64 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from feedline._base.error import invalid
+from feedline._trace import lineage
 from feedline._trace.basic_functions import constant
 from feedline._trace.tracer import Value, add_step
 from feedline.v1 import audio_pb2 as pb
-
-# A waveform's sample rate, or else the step that decodes it at the recording's own.
-Rate = int | pb.DecodeAudio
+from feedline.v1.function_pb2 import Step
 
 
-class Waveform(Value):
-    """Remembers its sample rate, so that later steps can't assume another."""
-
-    def __init__(self, value: Value, rate: Rate) -> None:
-        super().__init__(value._scope, value._name)
-        self._rate = rate
-
-    def __getitem__(self, key: Any) -> Value:
-        keys = key if isinstance(key, tuple) else (key,)
-        skips = any(isinstance(index, slice) and index.step is not None for index in keys)
-        part = super().__getitem__(key)
-        return part if skips else Waveform(part, self._rate)
+def _keeps_axes(step: Step, steps: dict[str, Step]) -> bool:
+    """Whether what was true of its inputs' time axis may still be."""
+    if step.HasField("strided_slice"):
+        strides = steps[step.inputs[3]].constant
+        return bool(strides.shape) and {*strides.ints, *np.frombuffer(strides.content, "<i8")} == {
+            1
+        }
+    is_summary = step.HasField("reduce") and len(step.inputs) == 1
+    return not is_summary and step.WhichOneof("kernel") not in ("measure", "call_python", "gather")
 
 
-def with_rate_of(waveform: Any, result: Value) -> Value:
-    return Waveform(result, waveform._rate) if isinstance(waveform, Waveform) else result
+def _sources(waveform: Any) -> list[lineage.Found]:
+    return lineage.find(waveform, ("decode_audio", "resample_audio"), _keeps_axes)
+
+
+def _stated_rate(step: Step) -> int:
+    """0 if each recording keeps its own."""
+    return step.resample_audio.to_rate or step.decode_audio.sample_rate
 
 
 def known_rate(waveform: Any) -> int | None:
-    is_known = isinstance(waveform, Waveform) and isinstance(waveform._rate, int)
-    return waveform._rate if is_known else None
+    return next(filter(None, (_stated_rate(source.step) for source in _sources(waveform))), None)
 
 
-def require_rate(waveform: Any, rate: int, user: str) -> None:
+def require_rate(waveform: Any, rate: int, user: str, *, is_assumed: bool = False) -> None:
     """Checks it now if it is known, and otherwise has the daemon check each recording."""
-    if not isinstance(waveform, Waveform):
-        return
-    own = waveform._rate
-    if not isinstance(own, int):
-        own.required_rate = own.required_rate or rate
-        own = own.required_rate
-    if own != rate:
-        raise invalid(
-            f"{user} needs {rate} samples a second, and the waveform has {own}. "
-            f"Give decode_audio sample_rate={rate}"
+    for step, is_final in _sources(waveform):
+        own = _stated_rate(step) or step.decode_audio.required_rate
+        if not own and not is_final:
+            step.decode_audio.required_rate = rate
+        elif own != rate and (own or is_assumed):
+            found = own or "the rate of each recording, from an earlier map"
+            raise invalid(
+                f"{user} needs {rate} samples a second, and the waveform has {found}. "
+                f"Give decode_audio sample_rate={rate}"
+            )
+
+
+def has_time_first(spectrogram: Any) -> bool:
+    """Whether it comes from `mel_spectrogram` with that option, with its axes as they were."""
+
+    def passes(step: Step, steps: dict[str, Step]) -> bool:
+        return step.WhichOneof("kernel") not in ("transpose", "reshape") and _keeps_axes(
+            step, steps
         )
+
+    found = lineage.find(spectrogram, ("mel_spectrogram",), passes)
+    return any(source.step.mel_spectrogram.time_first for source in found)
 
 
 def decode_audio(
@@ -86,5 +99,4 @@ def decode_audio(
         seconds.astype("float64") if isinstance(seconds, Value) else constant(seconds, "float64")
         for seconds in (offset, math.inf if duration is None else duration)
     ]
-    value = add_step(data, *segment, decode_audio=spec)
-    return Waveform(value, spec.sample_rate or value._scope.function.steps[-1].decode_audio)
+    return add_step(data, *segment, decode_audio=spec)

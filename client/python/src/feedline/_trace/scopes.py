@@ -20,6 +20,9 @@ class Input(Protocol):
     def _first_results(self, function: Function, scope: "Scope") -> list[Any]:
         """Of `function`, which takes what the function of `scope` takes."""
 
+    def _last_map(self) -> "tuple[Function, Input] | None":
+        """The function that has made these elements' leaves, if one has, and its own input."""
+
 
 class Scope:
     def __init__(self, kind: Kind, parameters: int, input: "Input | None" = None) -> None:
