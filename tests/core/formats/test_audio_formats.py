@@ -33,7 +33,8 @@ def check(client, content, like=None, tolerance=0.0):
 @pytest.mark.parametrize(("rate", "channels"), [(8000, 1), (24000, 2), (48000, 1), (48000, 2)])
 def test_each_format(client, form, rate, channels):
     content = encoded(voice(0.73, rate, channels), rate, form)
-    check(client, content, tolerance=0 if form in ("wav", "flac") else 1e-5)
+    # soundfile brings its own libopus, and releases of that round differently.
+    check(client, content, tolerance={"wav": 0, "flac": 0, "opus": 1e-4}.get(form, 1e-5))
     mean = decode(client, content, mono=False).mean(0)
     np.testing.assert_array_equal(decode(client, content), mean)
 
