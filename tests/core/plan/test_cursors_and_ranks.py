@@ -74,11 +74,13 @@ def test_a_damaged_cursor_is_refused(client):
                 client.stream(dataset, cursor=damaged)
 
 
-def test_a_cursor_is_small_and_resuming_evaluates_nothing_twice(client):
+def test_a_cursor_is_small_and_resuming_evaluates_nothing_twice(client, start_daemon):
     dataset = fl.range(300_000, name="source").shuffle(100_000, seed=1).batch(1000)
     cursor = cursor_after(client, dataset, 290)
-    stream = client.stream(dataset, cursor=cursor)
-    assert len(list(stream)) == 10
+    # The same daemon may still hold the batches that it has read ahead, and share them.
+    with fl.connect(start_daemon().address) as fresh:
+        stream = fresh.stream(dataset, cursor=cursor)
+        assert len(list(stream)) == 10
     assert len(cursor) < 200
     assert rows_evaluated(stream)["source"] == 10_000
 
