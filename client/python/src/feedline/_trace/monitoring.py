@@ -207,7 +207,7 @@ def _refuse_torchvision(module: Any, inputs: Any) -> None:
     if _monitors.get() and is_transform and _holds_placeholder(inputs):
         raise TypeError(
             f"torchvision's {type(module).__name__} can't be traced; "
-            "fl.from_torchvision(transform) gives a function that can"
+            "fl.from_torchvision(transform) turns it into steps of fl.image"
         )
 
 
