@@ -316,6 +316,22 @@ def test_one_seed_for_an_image_and_its_mask_is_refused(client, name):
         client.describe(PAIRED_BY_SEED[name])
 
 
+def test_one_seed_for_the_choices_of_an_image_and_its_mask_is_refused(client):
+    def turn(x):
+        return fl.image.random_apply(x, lambda x: fl.image.rotate(x, 180), seed=1)
+
+    for paired in (
+        lambda: PAIR.map(lambda x, y: (turn(x), turn(Mask(y)))),
+        lambda: FILES.map(lambda x, y: (turn(fl.decode_mask(y) + 1), turn(fl.decode_image(x)))),
+    ):
+        with raises("INVALID_ARGUMENT", "same seed", "fl.image.Mask"):
+            paired()
+    results = drawn(client, (IMAGE, MASK), lambda x, y: (*turn((x, Mask(y))), turn(x)), 20)
+    images, masks, views = results
+    assert (images.any(axis=-1) == (masks > 0)).all()
+    assert (images != views).any()
+
+
 def test_views_of_one_image_may_share_a_seed_and_draw_apart(client):
     def flip(x):
         return fl.image.random_horizontal_flip(x, seed=7)

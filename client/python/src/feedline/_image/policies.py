@@ -8,10 +8,12 @@ from feedline._base.error import choice, invalid
 from feedline._image import arguments
 from feedline._image.arguments import Colour, filter_of, transform
 from feedline._image.learned_policies import POLICIES
+from feedline._trace import lineage, scopes
 from feedline._trace.array_functions import reduce_sum
 from feedline._trace.basic_functions import random_uniform
 from feedline._trace.control_flow import switch_case
 from feedline.v1 import image_pb2 as pb
+from feedline.v1.tensor_pb2 import TensorRole
 
 Transform = Callable[[Any], Any]
 
@@ -36,10 +38,26 @@ def random_choice(
     weights = [1.0] * len(functions) if p is None else list(p)
     if len(weights) != len(functions) or not sum(weights) > 0 or min(weights) < 0:
         raise invalid(f"p is {p}; give a weight of 0 or more for each function, not all 0")
+    if seed is not None:
+        _refuse_pairing_by_seed(images, seed)
     totals = list(itertools.accumulate(weights))
     passed = random_uniform(dtype="float64", seed=seed) >= [total / totals[-1] for total in totals]
     branches = [lambda function=function: function(images) for function in functions]
     return switch_case(reduce_sum(passed.astype("int32")), branches)
+
+
+def _refuse_pairing_by_seed(images: Any, seed: int) -> None:
+    """The daemon sees only a branch on a random number here, so it can't refuse this itself."""
+    makers = lineage.find(images, ("decode_image", "decode_mask", "mark"), lambda *_: True)
+    is_mask = bool(makers) and all(
+        step.HasField("decode_mask") or step.mark.role == TensorRole.MASK for step, _ in makers
+    )
+    scope = scopes.current()
+    if scope is not None and scope.choice_seeds.setdefault(seed, is_mask) != is_mask:
+        raise invalid(
+            "an image and a mask each get a random choice with the same seed, but each choice "
+            "draws its own numbers. Give both to one call, as (image, fl.image.Mask(mask))"
+        )
 
 
 def rand_augment(

@@ -33,6 +33,8 @@ class Scope:
         self.operands: list[str] = []
         # The dataset whose elements the function takes. Only some operators give it.
         self.input = input
+        # For each seed given to random_choice: whether it was first used on a mask alone.
+        self.choice_seeds: dict[int, bool] = {}
 
     def entered(self) -> contextlib.AbstractContextManager[None]:
         return entered(self)
