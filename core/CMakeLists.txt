@@ -9,7 +9,7 @@ feedline_folder(core/io/stores HEADERS common USES core::io::local)
 feedline_folder(core/io HEADERS common USES core::io::stores
   PRIVATE ZLIB::ZLIB PkgConfig::zstd PkgConfig::codecs BZip2::BZip2 PkgConfig::isal)
 
-feedline_folder(core/formats/records HEADERS common USES core::io PRIVATE PkgConfig::isal)
+feedline_folder(core/formats/records HEADERS common USES core::io PRIVATE PkgConfig::highway PkgConfig::isal)
 feedline_folder(core/formats/text HEADERS common
   USES core::formats::records PRIVATE PkgConfig::json PkgConfig::regex yaml-cpp)
 feedline_folder(core/formats/shards HEADERS common
@@ -102,10 +102,10 @@ endforeach()
 set_source_files_properties(
   kernels/image/pixel_loops.cc formats/jpeg/scan_loops.cc formats/jpeg/sample_loops.cc
   tokenizer/text/byte_kinds.cc formats/audio/flac_loops.cc formats/audio/fourier_loops.cc
-  formats/video/rgb_loops.cc
+  formats/video/rgb_loops.cc formats/records/varints.cc
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS
   "HWY_DISABLED_TARGETS=((HWY_AVX2-1)|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
-set_source_files_properties(tensor/compact.cc formats/records/varints.cc
+set_source_files_properties(tensor/compact.cc
   formats/jpeg/decode_tables.cc formats/jpeg/index.cc formats/jpeg/skip_tables.cc
   formats/video/rgb.cc tokenizer/text/characters.cc
   formats/tables/flat_values.cc formats/tables/parquet_numbers.cc formats/tables/parquet_pages.cc

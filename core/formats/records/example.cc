@@ -57,18 +57,30 @@ bool ForEachField(std::string_view message, Visitor&& visit) {
   return true;
 }
 
+// For the bytes of one field of a list. Returns -1 if they are not whole values.
+inline int64_t CountPacked(Kind kind, std::string_view bytes) {
+  if (kind == Kind::kBytes) return 1;
+  if (kind == Kind::kFloat) return bytes.size() % 4 == 0 ? std::ssize(bytes) / 4 : -1;
+  return bytes.size() == 1 && (bytes[0] & 0x80) == 0 ? 1 : CountVarints(bytes);
+}
+
+// Returns the end of what it wrote.
+inline char* DecodePacked(Kind kind, std::string_view bytes, char* out) {
+  if (kind == Kind::kFloat) return std::copy(bytes.begin(), bytes.end(), out);
+  if (kind == Kind::kInt64)
+    return reinterpret_cast<char*>(DecodeVarints(bytes, reinterpret_cast<int64_t*>(out)));
+  *reinterpret_cast<std::string_view*>(out) = bytes;
+  return out + sizeof(std::string_view);
+}
+
 bool CountValues(EncodedFeature& feature) {
+  const WireType unpacked = feature.kind == Kind::kBytes   ? kDelimited
+                            : feature.kind == Kind::kFloat ? kFixed32
+                                                           : kVarint;
   return ForEachField(feature.list, [&](uint64_t number, WireType type, std::string_view bytes) {
     if (number != 1) return true;
-    int64_t count = -1;
-    if (feature.kind == Kind::kBytes) {
-      if (type == kDelimited) count = 1;
-    } else if (feature.kind == Kind::kFloat) {
-      if ((type == kDelimited || type == kFixed32) && bytes.size() % 4 == 0)
-        count = std::ssize(bytes) / 4;
-    } else if (type == kDelimited || type == kVarint) {
-      count = CountVarints(bytes);
-    }
+    const int64_t count =
+        type == kDelimited || type == unpacked ? CountPacked(feature.kind, bytes) : -1;
     feature.count += count;
     return count >= 0;
   });
@@ -76,7 +88,8 @@ bool CountValues(EncodedFeature& feature) {
 
 // Takes a delimited field off the front, if it has this number and a length of at most two bytes.
 // This is a fast path for the layout that writers use in practice.
-inline bool TakeUsual(std::string_view& bytes, int number, std::string_view& field) {
+[[gnu::always_inline]] inline bool TakeUsual(std::string_view& bytes, int number,
+                                             std::string_view& field) {
   if (bytes.size() < 3 || bytes[0] != (number << 3 | kDelimited)) return false;
   size_t size = static_cast<uint8_t>(bytes[1]);
   size_t start = 2;
@@ -91,27 +104,32 @@ inline bool TakeUsual(std::string_view& bytes, int number, std::string_view& fie
   return true;
 }
 
-inline bool IsOnly(std::string_view message, int number, std::string_view& field) {
+[[gnu::always_inline]] inline bool IsOnly(std::string_view message, int number,
+                                          std::string_view& field) {
   return TakeUsual(message, number, field) && message.empty();
 }
 
-bool ReadFeature(std::string_view message, EncodedFeature& feature) {
-  for (const Kind kind : {Kind::kBytes, Kind::kInt64}) {
-    std::string_view values;
-    if (!IsOnly(message, static_cast<int>(kind), feature.list) || !IsOnly(feature.list, 1, values))
-      continue;
-    feature.kind = kind;
-    feature.count = kind == Kind::kBytes ? 1 : CountVarints(values);
-    return feature.count >= 0;
-  }
+bool ReadAnyFeature(std::string_view message, EncodedFeature& feature) {
   feature = {};
   const bool valid =
       ForEachField(message, [&](uint64_t number, WireType type, std::string_view list) {
         if (number <= static_cast<uint64_t>(Kind::kInt64))
-          feature = {static_cast<Kind>(number), list};
+          feature = {.kind = static_cast<Kind>(number), .list = list};
         return type == kDelimited || number > static_cast<uint64_t>(Kind::kInt64);
       });
   return valid && CountValues(feature);
+}
+
+[[gnu::always_inline]] inline bool ReadFeature(std::string_view message, EncodedFeature& feature) {
+  const int number = message.empty() ? 0 : static_cast<uint8_t>(message[0]) >> 3;
+  std::string_view list;
+  std::string_view values;
+  if (number < 1 || number > 3 || !IsOnly(message, number, list) || !IsOnly(list, 1, values))
+    return ReadAnyFeature(message, feature);
+  const auto kind = static_cast<Kind>(number);
+  const int64_t count = CountPacked(kind, values);
+  feature = {kind, /*is_bare=*/true, values, count};
+  return count >= 0;
 }
 
 // Calls `visit(bytes)` for each occurrence of field 1, which must be a message.
@@ -125,36 +143,51 @@ bool ForEachFirstField(std::string_view message, Visitor&& visit) {
   });
 }
 
-}  // namespace
-
-DType EncodedFeature::dtype() const {
-  return kind == Kind::kBytes   ? DType::kString
-         : kind == Kind::kFloat ? DType::kFloat32
-                                : DType::kInt64;
+[[gnu::always_inline]] inline bool ReadIfWanted(std::string_view key, std::string_view value,
+                                                std::span<const std::string> keys,
+                                                std::span<EncodedFeature> features) {
+  for (size_t i = 0; i < keys.size(); ++i) {
+    // Keys are not empty, and most differ in length or at the end.
+    if (keys[i].size() == key.size() && keys[i].back() == key.back() && keys[i] == key)
+      return ReadFeature(value, features[i]);
+  }
+  return true;
 }
+
+// FindFeatures, for an example of any layout.
+bool FindAnyFeatures(std::string_view example, std::span<const std::string> keys,
+                     std::span<EncodedFeature> features) {
+  const auto read_entry = [&](std::string_view entry) {
+    std::string_view key;
+    std::string_view value;
+    return ForEachField(entry,
+                        [&](uint64_t number, WireType type, std::string_view bytes) {
+                          if (number <= 2) (number == 1 ? key : value) = bytes;
+                          return type == kDelimited || number > 2;
+                        }) &&
+           ReadIfWanted(key, value, keys, features);
+  };
+  return ForEachFirstField(
+      example, [&](std::string_view map) { return ForEachFirstField(map, read_entry); });
+}
+
+}  // namespace
 
 bool FindFeatures(std::string_view example, std::span<const std::string> keys,
                   std::span<EncodedFeature> features) {
   std::fill(features.begin(), features.end(), EncodedFeature());
   // As in any Protobuf map, the last entry for a key wins.
-  const auto read_entry = [&](std::string_view entry) {
+  std::string_view map;
+  if (IsOnly(example, 1, map)) {
+    std::string_view entry;
     std::string_view key;
     std::string_view value;
-    std::string_view rest = entry;
-    const bool valid =
-        (TakeUsual(rest, 1, key) && IsOnly(rest, 2, value)) ||
-        ForEachField(entry, [&](uint64_t number, WireType type, std::string_view bytes) {
-          if (number <= 2) (number == 1 ? key : value) = bytes;
-          return type == kDelimited || number > 2;
-        });
-    // Keys are not empty, and most differ in length or at the end.
-    const auto wanted = std::find_if(keys.begin(), keys.end(), [&](const std::string& name) {
-      return name.size() == key.size() && name.back() == key.back() && name == key;
-    });
-    return valid && (wanted == keys.end() || ReadFeature(value, features[wanted - keys.begin()]));
-  };
-  return ForEachFirstField(
-      example, [&](std::string_view map) { return ForEachFirstField(map, read_entry); });
+    while (TakeUsual(map, 1, entry) && TakeUsual(entry, 1, key) && IsOnly(entry, 2, value)) {
+      if (!ReadIfWanted(key, value, keys, features)) return false;
+      if (map.empty()) return true;
+    }
+  }
+  return FindAnyFeatures(example, keys, features);
 }
 
 std::vector<std::string_view> ListFeatures(std::string_view example) {
@@ -206,16 +239,12 @@ bool FindFeatureLists(std::string_view example, std::span<const std::string> key
 }
 
 void DecodeFeature(const EncodedFeature& feature, char* out) {
+  if (feature.is_bare) {
+    DecodePacked(feature.kind, feature.list, out);
+    return;
+  }
   ForEachField(feature.list, [&](uint64_t number, WireType /*type*/, std::string_view bytes) {
-    if (number != 1) return true;
-    if (feature.kind == Kind::kBytes) {
-      *reinterpret_cast<std::string_view*>(out) = bytes;
-      out += sizeof(std::string_view);
-    } else if (feature.kind == Kind::kFloat) {
-      out = std::copy(bytes.begin(), bytes.end(), out);
-    } else {
-      out = reinterpret_cast<char*>(DecodeVarints(bytes, reinterpret_cast<int64_t*>(out)));
-    }
+    if (number == 1) out = DecodePacked(feature.kind, bytes, out);
     return true;
   });
 }

@@ -19,9 +19,15 @@ struct EncodedFeature {
   enum class Kind : uint8_t { kMissing, kBytes, kFloat, kInt64 };
 
   // For a kind other than kMissing.
-  DType dtype() const;
+  DType dtype() const {
+    return kind == Kind::kBytes   ? DType::kString
+           : kind == Kind::kFloat ? DType::kFloat32
+                                  : DType::kInt64;
+  }
 
   Kind kind = Kind::kMissing;
+  // If set, `list` is just the bytes of its only field, as it nearly always is.
+  bool is_bare = false;
   std::string_view list;
   int64_t count = 0;
 };

@@ -139,7 +139,9 @@ bool FileView::TryCopy(int64_t offset, int64_t count, char* out) const {
 void FileView::Prefetch(int64_t offset, int64_t count) const {
   // Past this, the processor's own prefetcher has caught on.
   const int64_t end = offset + std::min<int64_t>(count, 1024);
-  for (; is_mapped_ && offset < end; offset += 64) __builtin_prefetch(bytes_ + offset);
+  if (!is_mapped_) return;
+  for (; offset < end; offset += 64) __builtin_prefetch(bytes_ + offset);
+  __builtin_prefetch(bytes_ + sentinel_offset_);
 }
 
 void FileView::WillRead(int64_t offset, int64_t count) const {
