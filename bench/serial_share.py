@@ -1,6 +1,7 @@
 """The work of each workload that only one thread can do at a time. Prints rows of Markdown."""
 
 import argparse
+import os
 import pathlib
 import statistics
 import time
@@ -15,11 +16,12 @@ import feedline as fl
 SECONDS = 2
 
 
-def measure(root: pathlib.Path, workload: str) -> tuple[float, float, float]:
+def measure(root: pathlib.Path, workload: str, core: int) -> tuple[float, float, float]:
     """The daemon's seconds for each example: in all, ordering, and writing replies."""
     dataset = fl.load(REPOSITORY / f"config/pipelines/bench/{workload}.txtpb")
+    command = feedline_command(root, "--share-window=0", "--cache-dir", "")
     with (
-        server(feedline_command(root, "--share-window=0", "--cache-dir", "")) as (address, pid),
+        server(["taskset", "--cpu-list", str(core), *command]) as (address, pid),
         fl.connect(address) as client,
     ):
         stream, readings = client.stream(dataset), []
@@ -42,10 +44,13 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("-w", "--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     arguments = parser.parse_args()
+    # The daemon gets a core of its own, or its clocks would also count the trainer's turns there.
+    core, *others = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, others)
     print("| Workload | All, ns | Ordering, ns | Writer, ns | Cap, examples/s | Cores' worth |")
     print("|---" * 6 + "|")
     for workload in arguments.workloads:
-        runs = [measure(arguments.data_root, workload) for _ in range(arguments.runs)]
+        runs = [measure(arguments.data_root, workload, core) for _ in range(arguments.runs)]
         total, order, writer = (statistics.median(each) for each in zip(*runs, strict=True))
         slowest = max(order, writer)
         cells = [f"{seconds * 1e9:,.0f}" for seconds in (total, order, writer)]

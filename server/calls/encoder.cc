@@ -27,7 +27,6 @@ std::optional<Status> Encoder::Feed(Framer& framer, int crowding) {
         std::make_shared<Destination>(Destination{memory, may_compact_ && memory == nullptr});
     open_->stream->MakeFor(destination_);
   }
-  const bool may_gather = MonotonicNanos() - fed_nanos_ < Stream::kGatheringNanos;
   Delivery delivery = open_->stream->Take(std::min(bytes_per_take_, kMaxBytesPerTake / crowding),
                                           kMaxBatchesPerTake);
 
@@ -36,10 +35,9 @@ std::optional<Status> Encoder::Feed(Framer& framer, int crowding) {
   open_->SetEmpty(is_empty, now);
   open_->batches_sent += std::ssize(delivery.batches);
   if (delivery.batches.empty()) {
-    if (may_gather) wake_soon_();
+    if (delivery.is_gathering) wake_soon_();
     return delivery.end;
   }
-  fed_nanos_ = now;
 
   if (writer_ != nullptr) writer_->Collect();
   int64_t taken = 0, sent = 0;

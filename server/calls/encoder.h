@@ -48,7 +48,6 @@ class Encoder {
   const std::shared_ptr<DataSocket> socket_;
   const std::function<void()> wake_soon_;
   std::shared_ptr<const Destination> destination_;
-  int64_t fed_nanos_ = 0;
   // The stream's final status, while its last bytes are on their way to the data socket.
   std::optional<Status> end_;
   // How many bytes of batches fill one response, judging by how much the last ones shrank.

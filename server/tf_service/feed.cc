@@ -160,10 +160,8 @@ bool Feed::Take(Actions& actions) {
     if (!is_opening_) StartOpening(actions);
     return false;
   }
-  const int64_t now = MonotonicNanos();
   Delivery delivery = lifecycle_.stream()->stream->Take(/*max_bytes=*/1, /*max_batches=*/1);
   if (!delivery.batches.empty()) {
-    taken_nanos_ = MonotonicNanos();
     Batch& batch = delivery.batches[0];
     const std::vector<LeafSpec>* const leaves = &leaves_;
     const StatusOr<grpc::ByteBuffer> message =
@@ -175,8 +173,7 @@ bool Feed::Take(Actions& actions) {
     delivery.end = message.status();
   }
   if (!delivery.end) {
-    if (now - taken_nanos_ < Stream::kGatheringNanos)
-      context_.state.waker.WakeSoon(lifecycle_.id(), Waking());
+    if (delivery.is_gathering) context_.state.waker.WakeSoon(lifecycle_.id(), Waking());
     return false;
   }
   if (delivery.end->ok() && consumers_ > 0) {

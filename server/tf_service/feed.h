@@ -101,7 +101,6 @@ class Feed final : public StreamCall, public std::enable_shared_from_this<Feed> 
   CallLifecycle lifecycle_ ABSL_GUARDED_BY(mutex_);
   bool is_opening_ ABSL_GUARDED_BY(mutex_) = false;
   std::vector<LeafSpec> leaves_ ABSL_GUARDED_BY(mutex_);
-  int64_t taken_nanos_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace feedline::tfservice

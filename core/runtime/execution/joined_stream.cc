@@ -92,6 +92,7 @@ class JoinedStream final : public Stream {
   }
 
   Delivery Take(int64_t max_bytes, int64_t max_batches) override {
+    Delivery delivery;
     const Lock lock(mutex_);
     for (size_t i = 0; i < queues_.size(); ++i) {
       Queue& queue = queues_[i];
@@ -99,8 +100,8 @@ class JoinedStream final : public Stream {
       Delivery own = spec_.lanes[i].stream->Take(max_bytes / std::ssize(queues_) + 1, max_batches);
       std::ranges::move(own.batches, std::back_inserter(queue.batches));
       queue.end = std::move(own.end);
+      delivery.is_gathering = delivery.is_gathering || own.is_gathering;
     }
-    Delivery delivery;
     const auto has_batch = [](const Queue& queue) { return !queue.batches.empty(); };
     while (!failure_ && std::ranges::all_of(queues_, has_batch)) {
       StatusOr<Batch> batch = JoinNext();

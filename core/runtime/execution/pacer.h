@@ -44,7 +44,7 @@ class Pacer {
   // Without `memory_to_spare`, there is room only for the batch that the trainer needs next.
   bool HasRoom(bool memory_to_spare) const;
   int64_t NextUnitBatches() const;
-  // Whether less than `bytes` is ready, and running units will soon add to it.
+  // Whether less than `bytes` is ready, and the next units will soon add to it.
   bool ExpectsMoreSoon(int64_t bytes) const;
 
   void Started(int64_t batches);

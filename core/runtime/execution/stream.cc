@@ -9,6 +9,10 @@
 namespace feedline {
 namespace {
 
+// A reply costs a Python trainer as much as several quick batches. So for this long after a
+// delivery, batches are gathered.
+constexpr int64_t kGatheringNanos = 2'000'000;
+
 // How often a stream that gets no new unit looks at its job's progress.
 constexpr int64_t kReportingNanos = 200'000'000;
 
@@ -70,9 +74,8 @@ class StreamScheduler final : public Stream,
     Delivery delivery;
     const Lock lock(mutex_);
     const int64_t now = MonotonicNanos();
-    if (!end_ && running_ > 0 && now - meter_.delivered_nanos() < kGatheringNanos &&
-        pacer_.ExpectsMoreSoon(max_bytes))
-      max_bytes = 0;
+    delivery.is_gathering = Gathers(max_bytes, now);
+    if (delivery.is_gathering) max_bytes = 0;
     while (max_bytes > 0 && std::ssize(delivery.batches) < max_batches) {
       std::optional<Batch> batch = units_.Deliver();
       if (!batch) break;
@@ -121,6 +124,14 @@ class StreamScheduler final : public Stream,
   }
 
  private:
+  // Whether to hold back the batches that are ready, so that one reply takes the next ones too.
+  // Among many streams, replies are far apart, and a worker's turn is what counts.
+  bool Gathers(int64_t max_bytes, int64_t now) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    const bool is_early = now - meter_.delivered_nanos() < kGatheringNanos ||
+                          (runtime_.Crowding() > 1 && now < turn_end_nanos_);
+    return is_early && !end_ && pacer_.ExpectsMoreSoon(max_bytes) && (running_ > 0 || CanOrder());
+  }
+
   bool CanOrder() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     return !end_ && !ordering_ && !pending_ && units_.CanAdd() &&
            pacer_.HasRoom(resources_.memory->IsBelow(kReadAheadMemoryPercent));
@@ -158,6 +169,7 @@ class StreamScheduler final : public Stream,
     const int64_t deadline = MonotonicNanos() + TaskRunner::kTimeSliceNanos;
     mutex_.lock();
     scheduled_ = false;
+    turn_end_nanos_ = deadline;
     while ((CanOrder() || CanRetry()) && MonotonicNanos() < deadline) {
       const bool is_retry = CanRetry();
       const UnitQueue::UnitPtr unit = is_retry ? units_.RetryFirst() : TakeUnit(deadline);
@@ -265,6 +277,7 @@ class StreamScheduler final : public Stream,
   // The job or the client has had news since the last unit was asked for.
   bool woken_ ABSL_GUARDED_BY(mutex_) = false;
   std::shared_ptr<const Destination> destination_ ABSL_GUARDED_BY(mutex_);
+  int64_t turn_end_nanos_ ABSL_GUARDED_BY(mutex_) = 0;
   int64_t reported_nanos_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 

@@ -44,6 +44,9 @@ struct Delivery {
   std::optional<Status> end;
   // False while every batch that was assigned has been delivered.
   bool is_wanted = true;
+  // Batches may have been held back to go with the next ones. `on_ready` may not be called for
+  // them, so ask again in a few milliseconds.
+  bool is_gathering = false;
 };
 
 struct StreamSpec {
@@ -103,11 +106,6 @@ inline StreamResources MakeResources(Runtime& runtime, const StreamSpec& spec, S
 // Thread-safe, and no call waits.
 class Stream {
  public:
-  // A reply costs a Python trainer as much as several quick batches. So for this long after a
-  // delivery, Take may hold back ready batches to gather more. `on_ready` is not called when the
-  // time is up.
-  static constexpr int64_t kGatheringNanos = 2'000'000;
-
   // `on_ready` is called, from any thread and with no lock held, when Take may have more to give.
   static StatusOr<std::shared_ptr<Stream>> Open(Runtime& runtime, StreamSpec spec,
                                                 std::function<void()> on_ready);
