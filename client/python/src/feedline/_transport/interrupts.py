@@ -19,7 +19,9 @@ from typing import Any, Generic, TypeVar
 
 _T = TypeVar("_T")
 
+# Helpers beyond so many end once they have been idle for a while.
 _MAX_IDLE_HELPERS = 4
+_IDLE_SECONDS = 0.5
 # A signal that the kernel gives to another thread does not end the main thread's wait.
 _WAKE_SECONDS = 0.1
 _EXIT_SECONDS = 2
@@ -207,11 +209,16 @@ def _wait_running_errands(task: _Task) -> tuple[Any, BaseException | None]:
 def _serve(inbox: queue.SimpleQueue[_Task]) -> None:
     helper = threading.get_ident()
     while True:
-        _running[helper] = inbox.get()
+        try:
+            is_spare = len(_idle) > _MAX_IDLE_HELPERS
+            _running[helper] = inbox.get(timeout=_IDLE_SECONDS if is_spare else None)
+        except queue.Empty:
+            with contextlib.suppress(ValueError):  # A task is on its way.
+                _idle.remove(inbox)
+                return
+            continue
         _running[helper].run()
         del _running[helper]
-        if len(_idle) >= _MAX_IDLE_HELPERS:
-            return
         _idle.append(inbox)
 
 
