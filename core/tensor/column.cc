@@ -49,9 +49,10 @@ Layout Layout::OfLists(const std::vector<int64_t>& starts) {
   Layout layout(std::ssize(starts) - 1, {starts.size() > 1 ? starts[1] : 0});
   const auto differs = [&](int64_t begin, int64_t end) { return end - begin != layout.row_size_; };
   if (std::ranges::adjacent_find(starts, differs) == starts.end()) return layout;
-  std::vector<Shape> shapes(layout.rows_);
+  std::vector<Shape> shapes;
+  shapes.reserve(layout.rows_);
   for (int64_t row = 0; row < layout.rows_; ++row)
-    shapes[row].push_back(starts[row + 1] - starts[row]);
+    shapes.emplace_back(1, starts[row + 1] - starts[row]);
   layout.varied_ = std::make_shared<Varied>(Varied{std::move(shapes), starts});
   return layout;
 }

@@ -45,8 +45,8 @@ StatusOr<Column> JoinValues(const Column& column, const Groups& groups) {
     if (joined.empty()) return BadData("scalars can't be the rows of a ragged tensor");
     for (int64_t row = group.begin + 1; row < group.end; ++row) {
       const Shape& shape = column.shape(row);
-      if (shape.empty() ||
-          !std::equal(shape.begin() + 1, shape.end(), joined.begin() + 1, joined.end())) {
+      if (shape.size() != joined.size() ||
+          (shape.size() > 1 && !std::equal(shape.begin() + 1, shape.end(), joined.begin() + 1))) {
         return UnequalShapes(column, group, row, "; only their first sizes may differ");
       }
       joined[0] += shape[0];

@@ -54,6 +54,8 @@ void UnpackWords(std::span<const char* const> rows, int64_t offset, const std::a
 #pragma GCC unroll 4
     for (size_t column = 0; column < 4; ++column) {
       const Words words = square[column];
+      // The processor's own prefetcher can't follow so many columns.
+      __builtin_prefetch(to[column] + (kWidens ? 8 : 4) * (i + kTileRows), 1);
       if constexpr (kWidens) {
         StoreWords(InterleaveLow(words, words >> 31), to[column] + 8 * i);
         StoreWords(InterleaveHigh(words, words >> 31), to[column] + 8 * i + sizeof(Words));
@@ -67,8 +69,9 @@ void UnpackWords(std::span<const char* const> rows, int64_t offset, const std::a
 // GCC drops the calls of a function that only prefetches, unless it is inlined.
 [[gnu::always_inline]] inline void PrefetchRow(const char* row, int64_t bytes) {
   // Past this, the processor's own prefetcher has caught on.
-  for (int64_t at = 0; at < std::min<int64_t>(bytes + 63, 1024); at += 64)
-    __builtin_prefetch(row + at);
+  bytes = std::min<int64_t>(bytes, 1024);
+  for (int64_t at = 0; at < bytes - 1; at += 64) __builtin_prefetch(row + at);
+  __builtin_prefetch(row + bytes - 1);
 }
 
 }  // namespace
@@ -115,7 +118,7 @@ void RowPacking::Pack(std::span<const FlatValues> from, std::span<const uint32_t
         std::array<const char*, 4> columns;
         for (const char*& column : columns) {
           column = from[fields_[i++].leaf].values + tile[0] * field.size;
-          PrefetchRow(column + kTileRows * 4, kTileRows * 4 - 63);
+          PrefetchRow(column + kTileRows * 4, kTileRows * 4);
         }
         PackWords(columns, tile.size(), to, stride);
         continue;

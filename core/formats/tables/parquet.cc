@@ -27,7 +27,7 @@ constexpr int64_t kMaxSliceRows = 1 << 16;
 // The limit when the metadata does not say how long a column's strings are once decoded.
 constexpr int64_t kMaxBlindSliceRows = 1 << 10;
 // The size of each column's read buffer.
-constexpr int64_t kReadBytes = 64 << 10;
+constexpr int64_t kReadBytes = 16 << 10;
 
 struct UnitFacts {
   arrow::TimeUnit::type theirs;
@@ -304,7 +304,7 @@ class ParquetReader final : public TableReader {
     for (size_t i = 0; i < numbers_.size(); ++i) {
       const auto reader = number_readers_.find(numbers_[i]);
       if (reader == number_readers_.end()) continue;
-      ARROW_ASSIGN_OR_RAISE(batch.arrays[i], reader->second->Read(rows, owner->buffers));
+      batch.arrays[i] = reader->second->Read(rows, owner->buffers);
     }
     owner->theirs = std::exchange(batch.owner, owner);
     decoded_.next_row += rows;

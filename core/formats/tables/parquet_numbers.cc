@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <deque>
 #include <utility>
 
 #include <arrow/util/bit_util.h>
@@ -95,10 +96,10 @@ class GrowingArray {
   std::shared_ptr<arrow::ResizableBuffer> data_;
 };
 
-class ColumnReader final : public NumberReader {
+class SliceReader {
  public:
-  ColumnReader(NumberPages pages, const TableField& field, const parquet::ColumnDescriptor& column,
-               int64_t width, double levels_per_row, arrow::MemoryPool* pool)
+  SliceReader(NumberPages pages, const TableField& field, const parquet::ColumnDescriptor& column,
+              int64_t width, double levels_per_row, arrow::MemoryPool* pool)
       : pages_(std::move(pages)),
         axes_(field.axes),
         dtype_(field.dtype),
@@ -109,7 +110,9 @@ class ColumnReader final : public NumberReader {
         value_level_(column.max_definition_level()),
         empty_level_(value_level_ - (column.schema_node()->is_optional() ? 2 : 1)) {}
 
-  arrow::Result<std::vector<TableArray>> Read(int64_t rows, arrow::BufferVector& buffers) override {
+  int64_t dictionary_bytes() const { return pages_.dictionary_bytes(); }
+
+  std::vector<TableArray> Read(int64_t rows, arrow::BufferVector& buffers) {
     Slice slice = {rows, GrowingArray(Kind::kList, sizeof(int32_t), pool_),
                    GrowingArray(Kind::kNumbers, is_narrow_ ? width_ : 0, pool_)};
     // A damaged count must not take much memory, so past this the values grow as they come.
@@ -254,6 +257,48 @@ class ColumnReader final : public NumberReader {
   int next_level_ = 0;
 };
 
+// The other columns push a large dictionary out of the processor's cache between two slices. So
+// several slices are decoded while it is there, up to a few times its size.
+class ColumnReader final : public NumberReader {
+ public:
+  ColumnReader(std::unique_ptr<SliceReader> slices, int64_t rows)
+      : slices_(std::move(slices)), rows_left_(rows) {}
+
+  std::vector<TableArray> Read(int64_t rows, arrow::BufferVector& buffers) override {
+    if (ready_.empty()) DecodeAhead(rows);
+    Decoded next = std::move(ready_.front());
+    ready_.pop_front();
+    std::ranges::move(next.buffers, std::back_inserter(buffers));
+    return std::move(next.arrays);
+  }
+
+ private:
+  struct Decoded {
+    std::vector<TableArray> arrays;
+    arrow::BufferVector buffers;
+  };
+
+  void DecodeAhead(int64_t slice_rows) {
+    Expect(rows_left_ > 0);
+    constexpr int64_t kBytesPerDictionaryByte = 3;
+    int64_t bytes = 0;
+    do {
+      const int64_t rows = std::min(slice_rows, rows_left_);
+      Decoded& next = ready_.emplace_back();
+      next.arrays = slices_->Read(rows, next.buffers);
+      rows_left_ -= rows;
+      for (const auto& buffer : next.buffers) bytes += buffer->size() + kBufferOverhead;
+    } while (rows_left_ > 0 && bytes < kBytesPerDictionaryByte * slices_->dictionary_bytes());
+    if (rows_left_ == 0) slices_ = nullptr;
+  }
+
+  static constexpr int64_t kBufferOverhead = 1024;
+
+  std::unique_ptr<SliceReader> slices_;
+  int64_t rows_left_;
+  std::deque<Decoded> ready_;
+};
+
 }  // namespace
 
 ByteRange RangeOf(const parquet::ColumnChunkMetaData& chunk) {
@@ -280,11 +325,12 @@ std::unique_ptr<NumberReader> NumberReader::Open(const TableField& field,
       is_snappy ? parquet::Compression::UNCOMPRESSED : chunk.compression(), properties, column);
   const int64_t width = SeemsNarrow(chunk) ? sizeof(int32_t) : SizeOf(field.dtype);
   arrow::MemoryPool* const pool = properties.memory_pool();
-  return std::make_unique<ColumnReader>(
+  auto slices = std::make_unique<SliceReader>(
       NumberPages(std::move(pages), is_snappy, column, SizeOf(field.dtype), width, pool), field,
       column, width,
       static_cast<double>(chunk.num_values()) / static_cast<double>(std::max<int64_t>(rows, 1)),
       pool);
+  return std::make_unique<ColumnReader>(std::move(slices), rows);
 }
 
 }  // namespace feedline

@@ -28,9 +28,9 @@ class NumberReader {
                                             parquet::ReaderProperties properties);
   virtual ~NumberReader() = default;
 
-  // The arrays of the next `rows` rows. Their memory is added to `buffers`.
-  virtual arrow::Result<std::vector<TableArray>> Read(int64_t rows,
-                                                      arrow::BufferVector& buffers) = 0;
+  // The arrays of the next `rows` rows. Their memory is added to `buffers`. Each call must ask for
+  // as many rows as the first, or for all that are left.
+  virtual std::vector<TableArray> Read(int64_t rows, arrow::BufferVector& buffers) = 0;
 };
 
 // Where a column's pages are in its file.

@@ -24,6 +24,9 @@ class NumberPages {
   // Goes to the next data page, and returns how many levels it has. Returns 0 after the last.
   int64_t Next();
 
+  // 0 until the first page, or if there is no dictionary.
+  int64_t dictionary_bytes() const { return dictionary_ != nullptr ? dictionary_->size() : 0; }
+
   // The rest is about the current page.
   // Whether each level stands for a row that has one value.
   bool is_dense() const { return is_dense_; }
