@@ -21,6 +21,7 @@ class Philox {
   static Block Encrypt(uint64_t key, Block counter) {
     auto key0 = static_cast<uint32_t>(key);
     auto key1 = static_cast<uint32_t>(key >> 32);
+#pragma GCC unroll 10
     for (int round = 0; round < 10; ++round) {
       const uint64_t p = uint64_t{0xD2511F53} * counter[0];
       const uint64_t q = uint64_t{0xCD9E8D57} * counter[2];
@@ -35,12 +36,13 @@ class Philox {
 
   const SeedPair& seeds() const { return seeds_; }
 
+  // The words from 4 * number on.
+  Block BlockAt(uint64_t number) const {
+    return Encrypt(seeds_.seed, {Low(number), High(number), Low(seeds_.seed2), High(seeds_.seed2)});
+  }
+
   uint32_t Word(uint64_t index) {
-    if (index / 4 != block_number_) {
-      block_number_ = index / 4;
-      block_ = Encrypt(seeds_.seed, {Low(block_number_), High(block_number_), Low(seeds_.seed2),
-                                     High(seeds_.seed2)});
-    }
+    if (index / 4 != block_number_) block_ = BlockAt(block_number_ = index / 4);
     return block_[index % 4];
   }
 

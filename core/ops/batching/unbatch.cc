@@ -58,7 +58,7 @@ class UnbatchIterator final : public SteppingIterator {
       if (Step step = TakeBatch(); slices_ == nullptr) return step;
     }
     const int64_t rows = std::min(max_rows, slices_->count() - next_);
-    for (int64_t i = 0; out != nullptr && i < rows; ++i) out->Add({slices_, next_ + i});
+    if (out != nullptr) out->AddRange(slices_, next_, rows);
     next_ += rows;
     return Step::Produced(rows);
   }

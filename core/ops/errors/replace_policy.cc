@@ -47,7 +47,7 @@ class ReplacePolicyIterator final : public Iterator {
     if (out != nullptr && group_ == nullptr) {
       if (const Status status = MakeGroup(first); !status.ok()) return node_.Fail(status);
     }
-    for (int64_t i = 0; out != nullptr && i < rows; ++i) out->Add({group_, given_ + i - first});
+    if (out != nullptr) out->AddRange(group_, given_ - first, rows);
     const int64_t held_before = first_held();
     given_ += rows;
     rows_.DropFront(first_held() - held_before);
@@ -93,7 +93,7 @@ class ReplacePolicyIterator final : public Iterator {
   Rows rows_;
   BookmarkedInput input_;
   int64_t given_ = 0;
-  std::shared_ptr<const RowData> group_;
+  RowDataPtr group_;
   std::vector<int64_t> recalled_;
   int64_t in_a_row_ = 0;
   // A failure to return once the rows that were read before it have been given.

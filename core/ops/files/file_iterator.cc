@@ -45,7 +45,7 @@ class FileIterator final : public Iterator {
     }
     const int64_t rows = std::min(max_rows, run_end_ - record_);
     const int64_t first = record_ - (run_end_ - run_->count);
-    for (int64_t i = 0; out != nullptr && i < rows; ++i) out->Add({run_, first + i});
+    if (out != nullptr) out->AddRange(run_, first, rows);
     record_ += rows;
     // One of many sources may not be asked again for long, so it reads on only when it must.
     if (feed_ != nullptr && (!context_.has_many_sources() || 2 * (first + rows) > run_->count))
@@ -93,7 +93,11 @@ class FileIterator final : public Iterator {
                                                /*is_hurried=*/false);
     }
     std::optional<StatusOr<RunPtr>> run = feed_->Next(with_values);
-    if (!run && opens && queue_ != nullptr) queue_->NoteLate(place, with_values);
+    if (!run && queue_ != nullptr) {
+      if (opens) queue_->NoteLate(place, with_values);
+      // A file's first runs are late whenever the trainer waits for its first batch.
+      if (runs_read_ >= 2) queue_->NoteSlow(place, with_values);
+    }
     if (!run) return Step::Pending();
     if (!run->ok()) {
       // A caller that goes on after this failure gets the next file.

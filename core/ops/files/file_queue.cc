@@ -17,20 +17,27 @@ constexpr int64_t kMaxLocalBytesAhead = 16 << 20;
 constexpr int64_t kFirstReadBytes = 8 << 20;
 constexpr int kOpenAheadMemoryPercent = 40;
 
+// The further runs that are decoded of a table's next files, for each and for all.
+constexpr int kExtraRunsPerFile = 12;
+constexpr int kMaxExtraRuns = 24;
+constexpr int64_t kDecodedRunBytes = 2 << 20;
+
 }  // namespace
 
 FileFeed::FileFeed(const SourceFiles& source, OrderContext& context, const std::string& path,
-                   int64_t number, ScanPurpose purpose, bool is_hurried)
+                   int64_t number, ScanPurpose purpose, bool is_hurried, int first_runs)
     : context_(context),
       pool_(source.PoolFor(path)),
       runs_at_once_(is_hurried && source.SizeOf(number) <= kSmallFileBytes ? kMaxRunsAtOnce : 1),
+      first_runs_(first_runs),
       scan_(std::make_shared<FileScan>(source, path, number, purpose,
                                        /*is_sparing=*/context.has_many_sources())) {}
 
 void FileFeed::ReadAhead(bool with_values, bool is_optional) {
   if (scan_ == nullptr || reading_.started() || !results_.empty()) return;
-  const auto read = [scan = scan_, &resources = context_.resources, runs = runs_at_once_,
-                     with_values, is_optional] {
+  const int runs = std::max(runs_at_once_, std::exchange(first_runs_, 1));
+  const auto read = [scan = scan_, &resources = context_.resources, runs, with_values,
+                     is_optional] {
     const OptionalCharges charges(is_optional);
     Results results;
     do {
@@ -63,12 +70,12 @@ bool FileFeed::HasFailedForNow() {
          KindOf(results_.back().status()) == ErrorKind::kLimit;
 }
 
-std::unique_ptr<FileFeed> FileQueue::Open(int64_t file) const {
+std::unique_ptr<FileFeed> FileQueue::Open(int64_t file, int first_runs) const {
   const bool counts_only = purpose_ == ScanPurpose::kRows && context_.counts_only;
   return std::make_unique<FileFeed>(
       source_, context_, (*source_.paths)[file], file,
       counts_only ? ScanPurpose::kCounts : purpose_,
-      /*is_hurried=*/memo_.files_ahead > 0 && !context_.has_many_sources());
+      /*is_hurried=*/memo_.files_ahead > 0 && !context_.has_many_sources(), first_runs);
 }
 
 std::unique_ptr<FileFeed> FileQueue::Take(int64_t place, bool with_values) {
@@ -78,6 +85,7 @@ std::unique_ptr<FileFeed> FileQueue::Take(int64_t place, bool with_values) {
   for (auto first = ahead_.begin(); first != ahead_.end() && first->first <= place;
        first = ahead_.erase(first)) {
     bytes_ahead_ -= first->second.bytes;
+    extra_runs_ahead_ -= first->second.extra_runs;
     if (first->first == place) feed = std::move(first->second.feed);
   }
   if (feed == nullptr || feed->HasFailedForNow()) feed = Open(order_(place));
@@ -94,6 +102,15 @@ void FileQueue::NoteLate(int64_t place, bool with_values) {
                            ? kMaxObjectsAhead
                            : kMaxLocalFilesAhead;
   memo_.files_ahead = std::min(4 * memo_.files_ahead + 2, most);
+  OpenAhead(place, with_values);
+}
+
+// Only one thread can decode a file, so a table's next files are then decoded beside it.
+void FileQueue::NoteSlow(int64_t place, bool with_values) {
+  const bool is_table = source_.format.has_blocks && !source_.format.has_records;
+  if (!is_table || !with_values || context_.has_many_sources()) return;
+  if (std::exchange(memo_.decodes_ahead, true)) return;
+  memo_.files_ahead = std::max<int64_t>(memo_.files_ahead, kMaxExtraRuns / kExtraRunsPerFile);
   OpenAhead(place, with_values);
 }
 
@@ -117,7 +134,12 @@ void FileQueue::OpenAhead(int64_t place, bool with_values) {
         !context_.memory().IsBelow(kOpenAheadMemoryPercent, bytes_ahead_ + bytes)) {
       return;
     }
-    Ahead& ahead = ahead_[frontier_] = {Open(file), bytes};
+    const bool decodes = memo_.decodes_ahead && reads_rows &&
+                         context_.memory().IsBelow(kOpenAheadMemoryPercent,
+                                                   bytes_ahead_ + kMaxExtraRuns * kDecodedRunBytes);
+    const int extra = decodes ? std::min(kExtraRunsPerFile, kMaxExtraRuns - extra_runs_ahead_) : 0;
+    Ahead& ahead = ahead_[frontier_] = {Open(file, 1 + extra), bytes, extra};
+    extra_runs_ahead_ += extra;
     ahead.feed->ReadAhead(with_values, /*is_optional=*/true);
     bytes_ahead_ += bytes;
   }

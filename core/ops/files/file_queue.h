@@ -20,6 +20,8 @@ struct SourceMemo {
   std::map<std::string, std::vector<RunPtr>> indexes;
   // How many files are opened ahead of need.
   int64_t files_ahead = 0;
+  // Set once decoding a table's files one by one has been too slow.
+  bool decodes_ahead = false;
   // For random access: what has been found of the files, once all are known.
   std::shared_ptr<void> random_access;
 };
@@ -27,9 +29,10 @@ struct SourceMemo {
 // The runs of one file. Used by one thread at a time.
 class FileFeed {
  public:
-  // `number` is as for FileScan. With `is_hurried`, a small file is read in one go.
+  // `number` is as for FileScan. With `is_hurried`, a small file is read in one go. The first
+  // read takes at least `first_runs`.
   FileFeed(const SourceFiles& source, OrderContext& context, const std::string& path,
-           int64_t number, ScanPurpose purpose, bool is_hurried);
+           int64_t number, ScanPurpose purpose, bool is_hurried, int first_runs = 1);
 
   // Starts a read, unless one is under way or there is a run to give. Without `with_values`, the
   // rows will probably be skipped. If `is_optional`, the read fails rather than take memory from
@@ -48,6 +51,7 @@ class FileFeed {
   OrderContext& context_;
   const Pool pool_;
   const int runs_at_once_;
+  int first_runs_;
   // Shared with the read under way. Null once the last result has been read.
   std::shared_ptr<FileScan> scan_;
   Future<Results> reading_;
@@ -70,14 +74,17 @@ class FileQueue {
   std::unique_ptr<FileFeed> Take(int64_t place, bool with_values);
   // Says that the first run of the file at `place` was not there when it was needed.
   void NoteLate(int64_t place, bool with_values);
+  // The same for a later run.
+  void NoteSlow(int64_t place, bool with_values);
 
  private:
   struct Ahead {
     std::unique_ptr<FileFeed> feed;
     int64_t bytes = 0;
+    int extra_runs = 0;
   };
 
-  std::unique_ptr<FileFeed> Open(int64_t file) const;
+  std::unique_ptr<FileFeed> Open(int64_t file, int first_runs = 1) const;
   void OpenAhead(int64_t place, bool with_values);
   bool NeedsScan(int64_t file, bool with_values) const;
 
@@ -88,6 +95,7 @@ class FileQueue {
   const ScanPurpose purpose_;
   std::map<int64_t, Ahead> ahead_;
   int64_t bytes_ahead_ = 0;
+  int extra_runs_ahead_ = 0;
   // The places before this one have been looked at for opening ahead.
   int64_t frontier_ = 0;
   int64_t files_taken_ = 0;

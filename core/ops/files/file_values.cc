@@ -38,7 +38,7 @@ Status ForEachRead(const SourceFiles& source, size_t count,
 }
 
 Status LoadRuns(const SourceFiles& source, RowsView rows) {
-  std::vector<std::shared_ptr<const RowData>> runs;
+  std::vector<RowDataPtr> runs;
   for (int64_t i = 0; i < rows.size(); ++i) {
     if (!FileRun::Of(rows[i]).is_loaded() && (runs.empty() || runs.back() != rows[i].data))
       runs.push_back(rows[i].data);

@@ -9,8 +9,8 @@ namespace feedline {
 // Gives by number the rows that a CountingIterator with the same arguments gives in order.
 class CountedRandomAccess final : public RandomAccess {
  public:
-  explicit CountedRandomAccess(int64_t count, std::shared_ptr<const RowData> data = nullptr,
-                               uint64_t start = 0, uint64_t step = 1)
+  explicit CountedRandomAccess(int64_t count, RowDataPtr data = nullptr, uint64_t start = 0,
+                               uint64_t step = 1)
       : count_(count), data_(std::move(data)), start_(start), step_(step) {}
 
   int64_t size() const override { return count_; }
@@ -20,7 +20,7 @@ class CountedRandomAccess final : public RandomAccess {
 
  private:
   const int64_t count_;
-  const std::shared_ptr<const RowData> data_;
+  const RowDataPtr data_;
   const uint64_t start_;
   const uint64_t step_;
 };

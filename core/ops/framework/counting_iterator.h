@@ -11,8 +11,8 @@ namespace feedline {
 // with the indices `start`, `start + step` and so on.
 class CountingIterator final : public Iterator {
  public:
-  explicit CountingIterator(int64_t count, std::shared_ptr<const RowData> data = nullptr,
-                            uint64_t start = 0, uint64_t step = 1)
+  explicit CountingIterator(int64_t count, RowDataPtr data = nullptr, uint64_t start = 0,
+                            uint64_t step = 1)
       : count_(count), data_(std::move(data)), start_(start), step_(step) {}
 
   void SaveOrRestore(Position& position) override { position.Count(next_, count_); }
@@ -21,14 +21,15 @@ class CountingIterator final : public Iterator {
   Step Produce(int64_t max_rows, Rows* out) override {
     if (next_ == count_) return Step::End();
     const int64_t rows = std::min(max_rows, count_ - next_);
-    for (int64_t i = 0; out != nullptr && i < rows; ++i)
-      out->Add({data_, static_cast<int64_t>(start_ + step_ * (next_ + i))});
+    if (out != nullptr)
+      out->AddRange(data_, static_cast<int64_t>(start_ + step_ * next_), rows,
+                    static_cast<int64_t>(step_));
     next_ += rows;
     return Step::Produced(rows);
   }
 
   const int64_t count_;
-  const std::shared_ptr<const RowData> data_;
+  const RowDataPtr data_;
   const uint64_t start_;
   const uint64_t step_;
   int64_t next_ = 0;

@@ -101,7 +101,7 @@ class ValueReader {
 
   // For the caller to store data that belongs to the current block. Fill clears it when that block
   // is used up.
-  std::shared_ptr<const RowData> held;
+  RowDataPtr held;
 
  private:
   void CountRow() {

@@ -53,8 +53,8 @@ std::optional<WindowSource> UnionNode::FindWindow(size_t leaf) const {
   return source;
 }
 
-void UnionNode::AddRows(int input, Rows& rows, int64_t begin, int64_t end,
-                        const std::shared_ptr<const RowData>& values, Rows& out) const {
+void UnionNode::AddRows(int input, Rows& rows, int64_t begin, int64_t end, const RowDataPtr& values,
+                        Rows& out) const {
   for (int64_t row = begin; row < end; ++row) {
     out.Add({values, values != nullptr ? row : input});
     out.MoveIn(rows.row(row));

@@ -16,8 +16,8 @@ class UnionNode : public Node {
 
   // Moves [begin, end) of `rows`, which came from input number `input`, to `out` with their tags.
   // `values` is null, or else the HeldValues of `rows`.
-  void AddRows(int input, Rows& rows, int64_t begin, int64_t end,
-               const std::shared_ptr<const RowData>& values, Rows& out) const;
+  void AddRows(int input, Rows& rows, int64_t begin, int64_t end, const RowDataPtr& values,
+               Rows& out) const;
 
   std::optional<WindowSource> FindWindow(size_t leaf) const override;
   const Node* SliceBlocker(RowsView rows, int64_t world_size) const override;

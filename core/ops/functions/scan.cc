@@ -85,7 +85,7 @@ class ScanIterator final : public SteppingIterator {
     StatusOr<Columns> values = Concatenate(outputs, context_.memory());
     if (!values.ok()) return node_.Fail(values.status());
     const auto held = std::make_shared<HeldValues>(*std::move(values), std::ssize(outputs));
-    for (int64_t row = 0; row < std::ssize(outputs); ++row) out->Add({held, row});
+    out->AddRange(held, 0, std::ssize(outputs));
     return Step::Produced(std::ssize(outputs));
   }
 

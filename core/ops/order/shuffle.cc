@@ -75,10 +75,11 @@ class ShuffleIterator final : public Iterator {
                   "TensorFlow. Use take(0)"));
     }
     max_rows = std::min(max_rows, kMaxBlockRows);
-    for (int64_t rows = 0; rows < max_rows; ++rows) {
+    for (int64_t rows = 0; rows < max_rows;) {
       while (WantsMore()) {
-        if (!is_reading_ || !passes_.back().Admit())
+        if (!is_reading_ || passes_.back().waiting() == 0)
           return rows > 0 ? Step::Produced(rows) : Read(max_rows);
+        passes_.back().Admit(1);
         most_buffered_ = std::max(most_buffered_, ++buffered_);
       }
       if (buffered_ == 0) return rows > 0 ? Step::Produced(rows) : Step::End();
@@ -90,10 +91,33 @@ class ShuffleIterator final : public Iterator {
         random_ = Philox(settings_.seeds.Draw(*permit));
         ReportPasses();
       }
-      passes_.front().Serve(random_, out);
-      --buffered_;
+      rows += Serve(max_rows - rows, out);
     }
     return Step::Produced(max_rows);
+  }
+
+  // Serves at least one row. It serves more at once where each would only be followed by the next
+  // row's admission, or by nothing.
+  int64_t Serve(int64_t most, Rows* out) {
+    ShuffleBuffer& front = passes_.front();
+    ShuffleBuffer& back = passes_.back();
+    const int64_t full = settings_.buffer_size == kWholeInput ? most_buffered_ : Capacity();
+    if (!is_reading_ || passes_.size() > kMaxPassesAhead || buffered_ != full) {
+      const int64_t count = is_reading_ || HasMorePasses() ? 1 : std::min(most, front.size());
+      front.Serve(random_, count, /*refills=*/false, out);
+      buffered_ -= count;
+      return count;
+    }
+    const bool is_one_pass = &front == &back;
+    const int64_t count = std::min({most, back.waiting() + 1, is_one_pass ? most : front.size()});
+    front.Serve(random_, count, /*refills=*/is_one_pass, out);
+    if (!is_one_pass) back.Admit(count - 1);
+    --buffered_;
+    return count;
+  }
+
+  bool HasMorePasses() const {
+    return settings_.passes == kInfinite ? most_buffered_ > 0 : passes_opened_ < settings_.passes;
   }
 
   void ReportPasses() const {
@@ -104,11 +128,7 @@ class ShuffleIterator final : public Iterator {
   bool WantsMore() const {
     // TensorFlow opens a pass and reads its first row in one go.
     if (is_reading_ && passes_.back().admitted() == 0) return true;
-    if (!is_reading_ && passes_opened_ > 0) {
-      const bool has_more_passes =
-          settings_.passes == kInfinite ? most_buffered_ > 0 : passes_opened_ < settings_.passes;
-      if (!has_more_passes) return false;
-    }
+    if (!is_reading_ && passes_opened_ > 0 && !HasMorePasses()) return false;
     if (passes_.size() > kMaxPassesAhead && buffered_ > 0) return false;
     if (settings_.buffer_size != kWholeInput) return buffered_ < settings_.buffer_size;
     return passes_.empty() || !passes_.front().is_complete() || buffered_ < most_buffered_;

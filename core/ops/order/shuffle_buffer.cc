@@ -1,6 +1,7 @@
 #include "core/ops/order/shuffle_buffer.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "core/base/arithmetic.h"
@@ -45,37 +46,43 @@ Step ShuffleBuffer::Read(int64_t max_rows, MemoryBudget& memory) {
   return held.ok() ? step : Step::Failed(held);
 }
 
-bool ShuffleBuffer::Admit() {
-  if (admitted_ == input_.rows_read()) return false;
-  ++admitted_;
-  return true;
-}
-
-// A large buffer does not fit the processor's caches. So the slots that the words will pick, if the
-// buffer keeps its size, are fetched all at once.
-void ShuffleBuffer::DrawWords(Philox& random) {
-  words_end_ = served_;
-  for (uint32_t& word : words_) {
-    word = random.Word(words_end_);
-    const int64_t at = Pick(word, words_end_++, size()) - first_slot_;
-    if (at >= std::ssize(numbers_)) continue;
-    __builtin_prefetch(&numbers_[at]);
-    __builtin_prefetch(rows_.row(at).data());
-  }
-}
-
-void ShuffleBuffer::Serve(Philox& random, Rows* out) {
+void ShuffleBuffer::Serve(Philox& random, int64_t count, bool refills, Rows* out) {
   if (served_ == 0) first_size_ = size();
-  if (served_ >= words_end_) DrawWords(random);
-  const int64_t slot = Pick(words_[served_ + std::ssize(words_) - words_end_], served_, size());
-  numbers_[slot - first_slot_] = numbers_[served_ - first_slot_];
-  const std::span<Ref> picked = Slot(slot);
-  const std::span<Ref> first = Slot(served_++);
-  for (size_t i = 0; i < picked.size(); ++i) {
-    Ref row = std::move(picked[i]);
-    if (picked.data() != first.data()) picked[i] = std::move(first[i]);
-    if (out != nullptr) out->Add(std::move(row));
+  const int64_t width = rows_.width();
+  Ref* served = nullptr;
+  if (out != nullptr) {
+    out->Resize(out->size() + count);
+    served = out->row(out->size() - count).data();
   }
+  int64_t held = size();
+  Ref* const refs = Slot(served_).data();
+  int64_t* const numbers = &numbers_[served_ - first_slot_];
+  // A large buffer does not fit the processor's caches, so several picks are fetched at once.
+  std::array<int64_t, 32> picks;
+  for (int64_t begin = 0; begin < count; begin += std::ssize(picks)) {
+    const int64_t end = std::min(begin + std::ssize(picks), count);
+    std::array<Philox::Block, picks.size() / 4 + 1> blocks;
+    const uint64_t first = served_ + begin;
+    for (uint64_t i = 0; i <= (first % 4 + end - begin - 1) / 4; ++i)
+      blocks[i] = random.BlockAt(first / 4 + i);
+    for (int64_t row = begin; row < end; ++row, held -= refills ? 0 : 1) {
+      const uint64_t word = first % 4 + row - begin;
+      const int64_t pick = picks[row - begin] = Pick(blocks[word / 4][word % 4], row, held);
+      __builtin_prefetch(numbers + pick);
+      __builtin_prefetch(refs + pick * width);
+    }
+    for (int64_t row = begin; row < end; ++row) {
+      const int64_t pick = picks[row - begin];
+      numbers[pick] = numbers[row];
+      for (int64_t i = 0; i < width; ++i) {
+        Ref ref = std::exchange(refs[pick * width + i], Ref());
+        if (pick != row) swap(refs[pick * width + i], refs[row * width + i]);
+        if (served != nullptr) swap(*served++, ref);
+      }
+    }
+  }
+  served_ += count;
+  if (refills) Admit(count - 1);
 }
 
 int64_t ShuffleBuffer::OldestRow() {

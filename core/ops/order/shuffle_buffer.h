@@ -1,7 +1,6 @@
 // The rows of one pass that a shuffle holds, and how to find them again from counts alone.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <utility>
 #include <vector>
@@ -32,11 +31,13 @@ class ShuffleBuffer {
   // Reads up to `max_rows` more rows. They join the buffer only through Admit, so that the order is
   // the same as if they were read one at a time.
   Step Read(int64_t max_rows, MemoryBudget& memory);
-  // Adds the next row that was read to the buffer. Returns false if there is none.
-  bool Admit();
+  // The rows that have been read and not admitted.
+  int64_t waiting() const { return input_.rows_read() - admitted_; }
+  void Admit(int64_t count) { admitted_ += count; }
 
-  // Moves a random row to `out`, or drops it if `out` is null. Needs size() > 0.
-  void Serve(Philox& random, Rows* out);
+  // Moves `count` random rows to `out`, or drops them if `out` is null. If it `refills`, a row is
+  // admitted between each two. There must be enough rows.
+  void Serve(Philox& random, int64_t count, bool refills, Rows* out);
 
   // Saves only counts and a bookmark. After restoring, call Refill until it returns the end.
   void SaveOrRestore(Position& position, int64_t capacity);
@@ -45,7 +46,6 @@ class ShuffleBuffer {
  private:
   // Returns a pair (row number, slot) for each row in the buffer, sorted by row number.
   std::vector<std::pair<int64_t, int64_t>> TraceRows(Philox& random, int64_t capacity) const;
-  void DrawWords(Philox& random);
   std::span<Ref> Slot(int64_t slot) { return rows_.row(slot - first_slot_); }
   // A lower bound on the numbers of the rows in the buffer.
   int64_t OldestRow();
@@ -62,9 +62,6 @@ class ShuffleBuffer {
   int64_t first_size_ = 0;
   int64_t oldest_ = 0;
   int64_t served_at_oldest_ = 0;
-  // The random words for the servings up to `words_end_`.
-  std::array<uint32_t, 16> words_;
-  int64_t words_end_ = 0;
 
   // While refilling: the rows' numbers, their slots, and how many of them are done.
   std::vector<int64_t> missing_;

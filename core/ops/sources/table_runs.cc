@@ -60,12 +60,9 @@ StatusOr<Columns> GatherOneByOne(size_t leaf, RowsView rows, Allocator& memory) 
 class TableGatherer {
  public:
   TableGatherer(const TableSchema& schema, RowsView rows) : schema_(schema), rows_(rows) {
-    for (int64_t i = 0; i < rows.size(); ++i) {
-      if (i == 0 || rows[i].data != rows[i - 1].data || rows[i].index != rows[i - 1].index + 1)
-        range_starts_.push_back(i);
-    }
-    are_scattered_ = std::ssize(range_starts_) * kLeastRangeRows > rows.size();
-    range_starts_.push_back(rows.size());
+    int64_t ranges = 0;
+    for (int64_t begin = 0; begin < rows.size() && !are_scattered_; begin = EndOfRange(begin))
+      are_scattered_ = ++ranges * kLeastRangeRows > rows.size();
   }
 
   // If all rows are packed, gathers all their leaves of a fixed shape in one pass.
@@ -99,6 +96,16 @@ class TableGatherer {
   }
 
  private:
+  // Where the stretch of consecutive rows from `begin` ends.
+  int64_t EndOfRange(int64_t begin) const {
+    int64_t end = begin + 1;
+    while (end < rows_.size() && rows_[end].data == rows_[begin].data &&
+           rows_[end].index == rows_[end - 1].index + 1) {
+      ++end;
+    }
+    return end;
+  }
+
   void NumberTheRuns() {
     if (!runs_.empty()) return;
     absl::flat_hash_map<const RowData*, uint32_t> numbers;
@@ -124,7 +131,9 @@ class TableGatherer {
     return Columns{std::move(column)};
   }
 
-  std::optional<StatusOr<Columns>> GatherIfInArrow(size_t leaf, Allocator& memory) const {
+  std::optional<StatusOr<Columns>> GatherIfInArrow(size_t leaf, Allocator& memory) {
+    while (range_starts_.back() < rows_.size())
+      range_starts_.push_back(EndOfRange(range_starts_.back()));
     std::vector<TableRange> ranges;
     for (size_t i = 0; i + 1 < range_starts_.size(); ++i) {
       const Ref& first = rows_[range_starts_[i]];
@@ -154,9 +163,9 @@ class TableGatherer {
 
   const TableSchema& schema_;
   const RowsView rows_;
-  // Where each stretch of consecutive rows begins, and the last ends.
-  std::vector<int64_t> range_starts_;
-  bool are_scattered_;
+  // Where each stretch of consecutive rows begins, and the last ends. Filled when first needed.
+  std::vector<int64_t> range_starts_ = {0};
+  bool are_scattered_ = false;
   std::vector<const TableRun*> runs_;
   std::vector<std::span<const FlatValues>> flats_;
   FlatPicks picks_;
@@ -287,7 +296,7 @@ Status TableRun::CopyColumns(std::span<Ref* const> refs, MemoryBudget& memory) c
   for (const Ref* ref : refs) rows.push_back(ref->index);
   const StatusOr<std::shared_ptr<FileRun>> copy = Copy(rows, memory);
   if (copy.ok()) {
-    for (int64_t i = 0; i < std::ssize(refs); ++i) *refs[i] = {*copy, i};
+    Rows::Repoint(refs, *copy);
     return OkStatus();
   }
   if (refs.size() == 1 || !IsFaultOfFile(copy.status())) return copy.status();

@@ -1,6 +1,7 @@
 #include "core/runtime/order/row_compactor.h"
 
 #include <algorithm>
+#include <array>
 
 #include <absl/container/flat_hash_map.h>
 
@@ -14,19 +15,45 @@ constexpr double kRoomPerRow = 1.3;
 constexpr double kCompactionsPerBuffer = 6;
 
 // The count includes the rows that have left the buffer and still pin the block.
-template <typename Pointer>
-double ShareInUse(const Pointer& block, int64_t rows) {
-  return static_cast<double>(block.use_count()) / static_cast<double>(rows);
+int64_t RowsInUse(const std::weak_ptr<const RowData>& block) {
+  const std::shared_ptr<const RowData> data = block.lock();
+  return data != nullptr ? data->pointers() : 0;
+}
+
+double ShareInUse(const std::weak_ptr<const RowData>& block, int64_t rows) {
+  return static_cast<double>(RowsInUse(block)) / static_cast<double>(rows);
+}
+
+using RefsByBlock = absl::flat_hash_map<const RowData*, std::vector<Ref*>>;
+
+// Adds each of `all` to its block's list, if there is one. Few have, so a pass with no branches
+// first rules out most of the others.
+void FindRefs(std::span<Ref> all, RefsByBlock& chosen) {
+  constexpr int kBits = 10;
+  std::array<bool, 1 << kBits> may_be_chosen = {};
+  for (const auto& [address, group] : chosen) may_be_chosen[HashAddress(address, kBits)] = true;
+  std::array<Ref*, 256> candidates;
+  for (size_t begin = 0; begin < all.size(); begin += candidates.size()) {
+    size_t count = 0;
+    for (Ref& ref : all.subspan(begin, std::min(candidates.size(), all.size() - begin))) {
+      candidates[count] = &ref;
+      count += may_be_chosen[HashAddress(ref.data.get(), kBits)] ? 1 : 0;
+    }
+    for (Ref* const ref : std::span(candidates).first(count)) {
+      if (const auto group = chosen.find(ref->data.get()); group != chosen.end())
+        group->second.push_back(ref);
+    }
+  }
 }
 
 }  // namespace
 
 Status RowCompactor::Admit(std::span<Ref> added, MemoryBudget& memory) {
   // The data of the latest Ref into columns, and what takes its place.
-  std::shared_ptr<const RowData> previous;
-  std::shared_ptr<const RowData> better;
+  RowDataPtr previous;
+  RowDataPtr better;
   for (Ref& ref : added) {
-    if (!SharesBytes(ref)) continue;
+    if ((ref.data == previous && better == nullptr) || !SharesBytes(ref)) continue;
     if (!IsInColumns(ref)) {
       if (!ref.data->is_loaded()) continue;
       FL_ASSIGN_OR_RETURN(ref, ref.data->CopyOut(ref.index, memory));
@@ -35,10 +62,12 @@ Status RowCompactor::Admit(std::span<Ref> added, MemoryBudget& memory) {
     if (ref.data != previous) {
       previous = ref.data;
       FL_ASSIGN_OR_RETURN(better, previous->ForShuffling(memory));
-      const std::shared_ptr<const RowData>& data = better != nullptr ? better : previous;
+      const RowDataPtr& data = better != nullptr ? better : previous;
       Block& block = blocks_[data.get()];
       if (block.data.expired()) {
-        block = {.data = data, .rows = data->column_rows(), .expansion = data->Expansion()};
+        block = {.data = data->weak_from_this(),
+                 .rows = data->column_rows(),
+                 .expansion = data->Expansion()};
         new_rows_ += static_cast<double>(block.rows) / block.expansion;
         ++arrivals_;
       }
@@ -78,23 +107,20 @@ Status RowCompactor::CompactIfDue(std::span<Ref> all, MemoryBudget& memory) {
   if (new_rows_ <= static_cast<double>(all.size()) / kCompactionsPerBuffer) return OkStatus();
   new_rows_ = 0;
   const double threshold = FindThreshold();
-  absl::flat_hash_map<const RowData*, std::vector<Ref*>> chosen;
+  RefsByBlock chosen;
   for (const auto& [address, block] : blocks_) {
     if (!IsBeingRead(block) && ShareInUse(block.data, block.rows) <= threshold)
-      chosen[address].reserve(block.data.use_count());
+      chosen[address].reserve(RowsInUse(block.data));
   }
-  for (size_t i = 0; !chosen.empty() && i < all.size(); ++i) {
-    if (const auto group = chosen.find(all[i].data.get()); group != chosen.end())
-      group->second.push_back(&all[i]);
-  }
+  if (!chosen.empty()) FindRefs(all, chosen);
   for (const auto& [address, group] : chosen) {
     if (group.empty()) continue;
-    const std::shared_ptr<const RowData> old = group[0]->data;
+    const RowDataPtr old = group[0]->data;
     FL_RETURN_IF_ERROR(old->CopyColumns(group, memory));
     for (const RowData* previous = old.get(); const Ref* ref : group) {
       if (std::exchange(previous, ref->data.get()) != ref->data.get() && IsInColumns(*ref))
-        blocks_[previous] = {ref->data, previous->column_rows(), /*last_arrival=*/-2,
-                             previous->Expansion()};
+        blocks_[previous] = {previous->weak_from_this(), previous->column_rows(),
+                             /*last_arrival=*/-2, previous->Expansion()};
     }
   }
   return OkStatus();

@@ -1,8 +1,94 @@
 #include "core/runtime/order/rows.h"
 
+#include <array>
+
 #include <absl/container/flat_hash_map.h>
 
 namespace feedline {
+namespace {
+
+// For fewer Refs, tallying costs more than it saves.
+constexpr size_t kLeastRefsToTally = 16;
+
+// Calls `update(data, count)` so that its counts add up to how often `find` gives each data. Nearby
+// rows come from few blocks, so that takes few calls.
+void Tally(std::span<Ref> refs, const auto& find, const auto& update) {
+  struct Count {
+    const RowData* data = nullptr;
+    int64_t refs = 0;
+  };
+  std::array<Count, 64> counts;
+  for (Ref& ref : refs) {
+    const RowData* const data = find(ref);
+    Count& count = counts[HashAddress(data, 6)];
+    if (count.data != data) {
+      if (count.data != nullptr) update(count.data, count.refs);
+      count = {data, 0};
+    }
+    ++count.refs;
+  }
+  for (const Count& count : counts) {
+    if (count.data != nullptr) update(count.data, count.refs);
+  }
+}
+
+}  // namespace
+
+void Rows::Repoint(std::span<Ref* const> refs, const RowDataPtr& data) {
+  const RowData* const old = refs[0]->data.get();
+  RowDataPtr::Add(data.get(), std::ssize(refs));
+  for (int64_t row = 0; Ref* const ref : refs) {
+    ref->data.data_ = data.get();
+    ref->index = row++;
+  }
+  RowDataPtr::Remove(old, std::ssize(refs));
+}
+
+void Rows::CopyIn(RowsView rows) {
+  const size_t added = rows.size() * width_;
+  if (added < kLeastRefsToTally) {
+    for (int64_t i = 0; i < rows.size(); ++i)
+      refs_.insert(refs_.end(), &rows[i], &rows[i] + width_);
+    return;
+  }
+  refs_.resize(refs_.size() + added);
+  const std::span<Ref> copies = std::span(refs_).last(added);
+  for (int64_t i = 0, at = 0; i < rows.size(); ++i) {
+    for (const Ref& ref : std::span(&rows[i], width_)) {
+      copies[at].data.data_ = ref.data.get();
+      copies[at++].index = ref.index;
+    }
+  }
+  Tally(
+      copies, [](Ref& ref) { return ref.data.get(); }, RowDataPtr::Add);
+}
+
+void Rows::AddRange(const RowDataPtr& data, int64_t first, int64_t count, int64_t step) {
+  refs_.resize(refs_.size() + count);
+  RowDataPtr::Add(data.get(), count);
+  for (auto index = static_cast<uint64_t>(first); Ref & ref : std::span(refs_).last(count)) {
+    ref.data.data_ = data.get();
+    ref.index = static_cast<int64_t>(std::exchange(index, index + step));
+  }
+}
+
+void Rows::DropFront(int64_t rows) {
+  const auto kept = refs_.begin() + rows * width_;
+  for (auto ref = refs_.begin(); ref != kept; ++ref) ref->data = nullptr;
+  auto to = refs_.begin();
+  for (auto from = kept; from != refs_.end(); ++from, ++to) {
+    to->data.data_ = std::exchange(from->data.data_, nullptr);
+    to->index = from->index;
+  }
+  refs_.erase(to, refs_.end());
+}
+
+void Rows::Clear() {
+  if (refs_.size() >= kLeastRefsToTally)
+    Tally(
+        refs_, [](Ref& ref) { return std::exchange(ref.data.data_, nullptr); }, RowDataPtr::Remove);
+  refs_.clear();
+}
 
 Status Detach(std::span<Ref> refs, MemoryBudget& memory) {
   absl::flat_hash_map<const RowData*, std::vector<Ref*>> in_columns;
@@ -15,7 +101,7 @@ Status Detach(std::span<Ref> refs, MemoryBudget& memory) {
   }
   for (const auto& [data, group] : in_columns) {
     if (std::ssize(group) >= data->column_rows()) continue;
-    const std::shared_ptr<const RowData> alive = group[0]->data;
+    const RowDataPtr alive = group[0]->data;
     FL_RETURN_IF_ERROR(alive->CopyColumns(group, memory));
   }
   return OkStatus();

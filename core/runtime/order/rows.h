@@ -11,52 +11,18 @@
 #include <span>
 #include <vector>
 
-#include "core/runtime/memory/memory_budget.h"
+#include "core/runtime/order/row_data.h"
 
 namespace feedline {
 
-class RowData;
-
 struct Ref {
-  std::shared_ptr<const RowData> data;
+  RowDataPtr data;
   int64_t index = 0;
-};
 
-// Whatever a Ref must keep alive. Immutable.
-class RowData {
- public:
-  // `column_rows` is the number of rows if they lie in columns, which CopyColumns then handles.
-  explicit RowData(bool shares_bytes = false, int64_t column_rows = 0)
-      : shares_bytes_(shares_bytes), column_rows_(column_rows) {}
-  virtual ~RowData() = default;
-
-  // Whether a Ref to it also pins the bytes of other rows.
-  bool shares_bytes() const { return shares_bytes_; }
-  int64_t column_rows() const { return column_rows_; }
-
-  // For rows in columns: the bytes that their values take in a batch, over those that they take
-  // here.
-  virtual double Expansion() const { return 1; }
-
-  // False while the bytes have not been read. Nothing can be copied then.
-  virtual bool is_loaded() const { return true; }
-  // Returns a Ref to a copy of the row, which pins no other rows.
-  virtual StatusOr<Ref> CopyOut(int64_t /*index*/, MemoryBudget& /*memory*/) const {
-    return Bug("the row shares no bytes");
+  friend void swap(Ref& a, Ref& b) noexcept {
+    swap(a.data, b.data);
+    std::swap(a.index, b.index);
   }
-  // Points `refs`, which are all to this data, at a copy of just their rows.
-  virtual Status CopyColumns(std::span<Ref* const> /*refs*/, MemoryBudget& /*memory*/) const {
-    return Bug("the rows are not in columns");
-  }
-  // Returns the same rows in a form that is quicker to read in a random order, or null if there is
-  // no such form.
-  virtual StatusOr<std::shared_ptr<const RowData>> ForShuffling(MemoryBudget& /*memory*/) const {
-    return nullptr;
-  }
-
- private:
-  const bool shares_bytes_;
-  const int64_t column_rows_;
 };
 
 inline bool SharesBytes(const Ref& ref) { return ref.data != nullptr && ref.data->shares_bytes(); }
@@ -98,9 +64,20 @@ class RowsView {
 class Rows {
  public:
   explicit Rows(int64_t width) : width_(width) {}
+  Rows(const Rows& other) : width_(other.width_) { CopyIn(other.view()); }
+  Rows(Rows&&) = default;
+  Rows& operator=(Rows other) noexcept {
+    width_ = other.width_;
+    refs_.swap(other.refs_);
+    return *this;
+  }
+  ~Rows() { Clear(); }
+
+  // Points `refs` at the rows of `data`, from its first on. They must all point to one other.
+  static void Repoint(std::span<Ref* const> refs, const RowDataPtr& data);
 
   int64_t width() const { return width_; }
-  int64_t size() const { return std::ssize(refs_) / width_; }
+  int64_t size() const { return width_ == 1 ? std::ssize(refs_) : std::ssize(refs_) / width_; }
   bool empty() const { return refs_.empty(); }
   int64_t bytes_held() const { return static_cast<int64_t>(refs_.capacity() * sizeof(Ref)); }
   RowsView view() const { return {refs_.data(), width_, size()}; }
@@ -115,15 +92,14 @@ class Rows {
   void MoveIn(std::span<Ref> refs) {
     for (Ref& ref : refs) refs_.push_back(std::move(ref));
   }
-  void CopyIn(RowsView rows) {
-    for (int64_t i = 0; i < rows.size(); ++i)
-      refs_.insert(refs_.end(), &rows[i], &rows[i] + width_);
-  }
+  void CopyIn(RowsView rows);
+  // Appends `count` Refs to `data`, whose indices start at `first` and are `step` apart.
+  void AddRange(const RowDataPtr& data, int64_t first, int64_t count, int64_t step = 1);
 
   void Reserve(int64_t rows) { refs_.reserve(rows * width_); }
   void Resize(int64_t rows) { refs_.resize(rows * width_); }
-  void DropFront(int64_t rows) { refs_.erase(refs_.begin(), refs_.begin() + rows * width_); }
-  void Clear() { refs_.clear(); }
+  void DropFront(int64_t rows);
+  void Clear();
 
  private:
   int64_t width_;
