@@ -20,8 +20,8 @@ HEADER_ONLY = ["cli11", "flatbuffers", "nlohmann_json", "tomlplusplus"]
 LIBRARIES = "lib/feedline"
 NOTICES = "share/doc/feedline/notices"
 MEDIA_MODULES = [f"libfeedline_{name}.so" for name in ("images", "audio", "video")]
-# scripts/build-ffmpeg puts these in the environment.
-FFMPEG = re.compile(r"libav(codec|format|util)\.so")
+# scripts/build-ffmpeg and scripts/build-libavif put these in the environment, with their notices.
+BUILT = re.compile(r"libav(codec|format|util|if)\.so")
 # conda-forge lacks KISS FFT, so its header is Debian's.
 KISSFFT_NOTICE = "/usr/share/doc/libkissfft-dev/copyright"
 SYSTEM_RUNTIME = "libstdc++.so.6"
@@ -47,7 +47,7 @@ def copy_libraries(
         for name in patchelf("--print-needed", users.pop()).split():
             if name in present or GLIBC.match(name):
                 continue
-            if FFMPEG.match(name):
+            if BUILT.match(name):
                 shutil.copyfile(environment.prefix / "lib" / name, folder / name)
             else:
                 packages.add(package := environment.owner_of(f"lib/{name}"))
@@ -87,7 +87,7 @@ def bundle(environment: Environment, daemon: pathlib.Path, media: pathlib.Path) 
         users = [*root.glob("bin/*"), *(root / LIBRARIES).iterdir()]
         for package in copy_libraries(environment, users, root / LIBRARIES, present):
             package.copy_notices(root / NOTICES)
-    shutil.copytree(environment.prefix / "notices/ffmpeg", media / NOTICES / "ffmpeg")
+    shutil.copytree(environment.prefix / "notices", media / NOTICES, dirs_exist_ok=True)
     (daemon / NOTICES / "kissfft").mkdir()
     shutil.copy(KISSFFT_NOTICE, daemon / NOTICES / "kissfft")
     for name in HEADER_ONLY:

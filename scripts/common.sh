@@ -41,6 +41,24 @@ install_package_list() {
   install_packages "${packages[@]}"
 }
 
+# Usage: enter_debian_sources PACKAGE...
+# Unpacks this Debian release's source packages in a folder $work, which ends with the calling script.
+enter_debian_sources() {
+  install_packages dpkg-dev xz-utils
+  work=$(mktemp -d)
+  trap 'rm -rf "$work"' EXIT
+  ((EUID != 0)) || chown _apt "$work"  # apt downloads as this user.
+  cd "$work"
+  # apt keeps the lists of sources here, so the machine's own settings stay as they are.
+  mkdir -p lists/partial cache
+  apt-get indextargets --format 'deb-src $(REPO_URI) $(RELEASE) main' 'Origin: Debian' 'Component: main' |
+    sort -u >sources.list
+  local apt=(apt-get -qq -o Dir::Etc::SourceList="$work/sources.list" -o Dir::Etc::SourceParts=-
+    -o Dir::State::Lists="$work/lists" -o Dir::Cache="$work/cache")
+  "${apt[@]}" update
+  "${apt[@]}" source "$@" >/dev/null
+}
+
 make_venv() {
   [[ -x $1/bin/pip ]] && return 0
   install_packages python3 python3-venv ca-certificates

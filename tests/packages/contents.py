@@ -67,6 +67,8 @@ def test_each_library_in_a_wheel_has_its_notice(wheel):
             owner = "arrow"
         elif library.startswith(("libavcodec", "libavformat", "libavutil")):
             owner = "ffmpeg"
+        elif library.startswith("libavif"):
+            owner = "libavif"
         else:
             path = (TOOLCHAIN / "lib" / library.replace("-feedline", "")).resolve()
             owner = owners[str(path.relative_to(TOOLCHAIN))]
