@@ -2,7 +2,8 @@
 feedline_folder(core/base
   USES absl::status absl::statusor absl::strings fmt::fmt protobuf::libprotobuf
   PRIVATE PkgConfig::xxhash ${CMAKE_DL_LIBS})
-feedline_folder(core/tensor HEADERS common USES core::base feedline::proto absl::inlined_vector)
+feedline_folder(core/tensor HEADERS common USES core::base feedline::proto absl::inlined_vector
+  PRIVATE PkgConfig::highway)
 
 feedline_folder(core/io/local HEADERS common USES core::tensor)
 feedline_folder(core/io/stores HEADERS common USES core::io::local)
@@ -102,7 +103,7 @@ endforeach()
 set_source_files_properties(
   kernels/image/pixel_loops.cc formats/jpeg/scan_loops.cc formats/jpeg/sample_loops.cc
   tokenizer/text/byte_kinds.cc formats/audio/flac_loops.cc formats/audio/fourier_loops.cc
-  formats/video/rgb_loops.cc formats/records/varints.cc
+  formats/video/rgb_loops.cc formats/records/varints.cc tensor/compact.cc
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS
   "HWY_DISABLED_TARGETS=((HWY_AVX2-1)|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 set_source_files_properties(tensor/compact.cc

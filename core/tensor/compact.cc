@@ -1,3 +1,4 @@
+// Highway compiles this file once for each target, by including it. The compiler vectorizes it.
 #include "core/tensor/compact.h"
 
 #include <algorithm>
@@ -7,7 +8,13 @@
 #include <span>
 #include <vector>
 
-namespace feedline {
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "core/tensor/compact.cc"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace feedline::HWY_NAMESPACE {
 namespace {
 
 // Below this size, expanding a tensor costs a Python client more than receiving it whole.
@@ -118,8 +125,8 @@ std::optional<DType> NarrowestFor(const Trimmed<T>& trimmed) {
 template <typename To, typename T>
 void WriteAs(const Trimmed<T>& trimmed, char* bytes) {
   trimmed.ForEachRun([&](std::span<const T> run) {
-    std::transform(run.begin(), run.end(), reinterpret_cast<To*>(bytes),
-                   [](T value) { return static_cast<To>(value); });
+    To* __restrict const out = reinterpret_cast<To*>(bytes);
+    for (size_t i = 0; i < run.size(); ++i) out[i] = static_cast<To>(run[i]);
     bytes += run.size() * sizeof(To);
   });
 }
@@ -160,9 +167,7 @@ void CompactAs(PackedTensor& tensor, Allocator& memory) {
   tensor = std::move(compact);
 }
 
-}  // namespace
-
-void Compact(PackedTensor& tensor, Allocator& memory) {
+void CompactAny(PackedTensor& tensor, Allocator& memory) {
   if (tensor.dtype == DType::kString || tensor.size < kMinBytes) return;
   if (tensor.dtype == DType::kFloat32) return CompactAs<float>(tensor, memory);
   if (tensor.dtype == DType::kFloat64) return CompactAs<double>(tensor, memory);
@@ -179,4 +184,18 @@ void Compact(PackedTensor& tensor, Allocator& memory) {
   }
 }
 
+}  // namespace
+}  // namespace feedline::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace feedline {
+
+HWY_EXPORT(CompactAny);
+
+void Compact(PackedTensor& tensor, Allocator& memory) {
+  HWY_DYNAMIC_DISPATCH(CompactAny)(tensor, memory);
+}
+
 }  // namespace feedline
+#endif

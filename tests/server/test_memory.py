@@ -87,7 +87,7 @@ def test_a_kernels_scratch_is_counted_before_it_is_taken(start_daemon, function)
 
 SMALL_LIMITS = ["--memory-limit=24MiB", "--stream-memory-limit=24MiB"]
 # Its shuffle buffer takes 16 MiB.
-HOG = with_ballast(fl.range(10**9).shuffle(670_000), 2**12)
+HOG = with_ballast(fl.range(10**9).shuffle(610_000), 2**12)
 
 
 def needing(megabytes, count=3):

@@ -193,7 +193,7 @@ def test_a_bad_spec_file_stops_the_start(tmp_path, text, problem):
 
 def test_a_job_that_holds_the_most_memory_gives_it_up(serve):
     limits = "--memory-limit=24MiB", "--stream-memory-limit=24MiB"
-    server = serve(*limits, hog=fl.range(10**9).shuffle(670_000))
+    server = serve(*limits, hog=fl.range(10**9).shuffle(610_000))
     server.service.iterate(b"hog").next()
     with fl.connect(server.daemon.address) as client:
         (batch,) = client.stream(fl.range(1).map(lambda n: fl.fill([10 * 2**17], n)))
