@@ -49,11 +49,6 @@ Step ShuffleBuffer::Read(int64_t max_rows, MemoryBudget& memory) {
 void ShuffleBuffer::Serve(Philox& random, int64_t count, bool refills, Rows* out) {
   if (served_ == 0) first_size_ = size();
   const int64_t width = rows_.width();
-  Ref* served = nullptr;
-  if (out != nullptr) {
-    out->Resize(out->size() + count);
-    served = out->row(out->size() - count).data();
-  }
   int64_t held = size();
   Ref* const refs = Slot(served_).data();
   int64_t* const numbers = &numbers_[served_ - first_slot_];
@@ -71,15 +66,17 @@ void ShuffleBuffer::Serve(Philox& random, int64_t count, bool refills, Rows* out
       __builtin_prefetch(numbers + pick);
       __builtin_prefetch(refs + pick * width);
     }
-    for (int64_t row = begin; row < end; ++row) {
-      const int64_t pick = picks[row - begin];
-      numbers[pick] = numbers[row];
-      for (int64_t i = 0; i < width; ++i) {
-        Ref ref = std::exchange(refs[pick * width + i], Ref());
-        if (pick != row) swap(refs[pick * width + i], refs[row * width + i]);
-        if (served != nullptr) swap(*served++, ref);
-      }
+    for (int64_t row = begin; row < end; ++row) numbers[picks[row - begin]] = numbers[row];
+    // This leaves each picked row in the slot that it is served for.
+    for (int64_t i = 0; i < width; ++i) {
+      for (int64_t row = begin; row < end; ++row)
+        swap(refs[picks[row - begin] * width + i], refs[row * width + i]);
     }
+  }
+  if (out != nullptr) {
+    out->MoveIn({refs, refs + count * width});
+  } else {
+    std::fill_n(refs, count * width, Ref());
   }
   served_ += count;
   if (refills) Admit(count - 1);

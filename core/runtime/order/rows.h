@@ -90,7 +90,7 @@ class Rows {
   // These append Refs; `width` of them make a row.
   void Add(Ref ref) { refs_.push_back(std::move(ref)); }
   void MoveIn(std::span<Ref> refs) {
-    for (Ref& ref : refs) refs_.push_back(std::move(ref));
+    refs_.insert(refs_.end(), std::move_iterator(refs.begin()), std::move_iterator(refs.end()));
   }
   void CopyIn(RowsView rows);
   // Appends `count` Refs to `data`, whose indices start at `first` and are `step` apart.
