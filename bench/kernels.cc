@@ -1,6 +1,5 @@
 // The loops that the workloads spend their time in, and the memory's own limit on each workload.
 #include <algorithm>
-#include <numeric>
 #include <random>
 #include <vector>
 
@@ -105,30 +104,6 @@ void Resize(benchmark::State& state) {
   state.SetItemsProcessed(state.iterations());
 }
 BENCHMARK(Resize)->Arg(150)->Arg(300)->Arg(1000);
-
-// Only what no loader can avoid: shuffled rows go into as much memory as a stream lends out.
-// The arguments are the number of rows and the values in each.
-template <typename From, typename To>
-void BareCopy(benchmark::State& state) {
-  const int64_t width = state.range(1);
-  const std::vector<From> source(state.range(0) * width, 1);
-  std::vector<int64_t> order(state.range(0));
-  std::iota(order.begin(), order.end(), 0);
-  std::shuffle(order.begin(), order.end(), std::mt19937(1));
-  std::vector<To> lent((32 << 20) / sizeof(To));
-  auto out = lent.begin();
-  for ([[maybe_unused]] auto iteration : state) {
-    for (const int64_t row : order) {
-      if (lent.end() - out < width) out = lent.begin();
-      out = std::copy_n(source.begin() + row * width, width, out);
-    }
-    benchmark::DoNotOptimize(lent.data());
-  }
-  state.SetItemsProcessed(state.iterations() * std::ssize(order));
-}
-BENCHMARK(BareCopy<uint8_t, uint8_t>)->Name("BareCopy/records")->Args({60'000, 784});
-BENCHMARK(BareCopy<uint16_t, int32_t>)->Name("BareCopy/tokens")->Args({65'536, 2048});
-BENCHMARK(BareCopy<uint8_t, uint8_t>)->Name("BareCopy/wire")->Args({64, 224 * 224 * 3});
 
 }  // namespace
 }  // namespace feedline

@@ -45,7 +45,10 @@ class FileIterator final : public Iterator {
     }
     const int64_t rows = std::min(max_rows, run_end_ - record_);
     const int64_t first = record_ - (run_end_ - run_->count);
-    if (out != nullptr) out->AddRange(run_, first, rows);
+    if (out != nullptr) {
+      if (run_data_.get() != run_.get()) run_data_ = run_;
+      out->AddRange(run_data_, first, rows);
+    }
     record_ += rows;
     // One of many sources may not be asked again for long, so it reads on only when it must.
     if (feed_ != nullptr && (!context_.has_many_sources() || 2 * (first + rows) > run_->count))
@@ -151,6 +154,7 @@ class FileIterator final : public Iterator {
 
   Step Enter(RunPtr run) {
     run_ = std::move(run);
+    run_data_ = nullptr;
     run_end_ += run_->count;
     ++runs_read_;
     loading_ = {};
@@ -168,6 +172,7 @@ class FileIterator final : public Iterator {
     record_ = run_end_ = 0;
     runs_read_ = 0;
     run_ = nullptr;
+    run_data_ = nullptr;
     feed_ = nullptr;
     known_.reset();
     index_runs_.clear();
@@ -188,6 +193,8 @@ class FileIterator final : public Iterator {
   int64_t record_ = 0;
 
   RunPtr run_;
+  // `run_` as its rows point to it, once it has given any.
+  RowDataPtr run_data_;
   int64_t run_end_ = 0;
   size_t runs_read_ = 0;
   std::vector<RunPtr> index_runs_;

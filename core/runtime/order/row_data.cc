@@ -10,7 +10,6 @@ StatusOr<Ref> RowData::CopyOut(int64_t /*index*/, MemoryBudget& /*memory*/) cons
 
 void RowDataPtr::Own(std::shared_ptr<const RowData> data) {
   const RowData& owned = *data;
-  if (owned.pointers_.fetch_add(1, std::memory_order_acq_rel) > 0) return;
   const Lock lock(owned.self_mutex_);
   if (owned.departures_++ == 0) owned.self_ = std::move(data);
 }

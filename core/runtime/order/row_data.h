@@ -70,9 +70,10 @@ class RowDataPtr {
   RowDataPtr() = default;
   RowDataPtr(std::nullptr_t) {}  // NOLINT(google-explicit-constructor)
   template <typename Data>
-  RowDataPtr(std::shared_ptr<Data> data)  // NOLINT(google-explicit-constructor)
+  RowDataPtr(const std::shared_ptr<Data>& data)  // NOLINT(google-explicit-constructor)
       : data_(data.get()) {
-    if (data_ != nullptr) Own(std::move(data));
+    if (data_ != nullptr && data_->pointers_.fetch_add(1, std::memory_order_acq_rel) == 0)
+      Own(data);
   }
   RowDataPtr(const RowDataPtr& other) : data_(other.data_) { Add(data_, 1); }
   RowDataPtr(RowDataPtr&& other) noexcept : data_(std::exchange(other.data_, nullptr)) {}
@@ -93,6 +94,7 @@ class RowDataPtr {
  private:
   friend class Rows;
 
+  // For the pointer that has raised the count from 0.
   static void Own(std::shared_ptr<const RowData> data);
   // Another pointer must be keeping `data` alive. It may be null.
   static void Add(const RowData* data, int64_t count) {

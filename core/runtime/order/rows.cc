@@ -64,6 +64,7 @@ void Rows::CopyIn(RowsView rows) {
 }
 
 void Rows::AddRange(const RowDataPtr& data, int64_t first, int64_t count, int64_t step) {
+  if (count == 1) return Add({data, first});
   refs_.resize(refs_.size() + count);
   RowDataPtr::Add(data.get(), count);
   for (auto index = static_cast<uint64_t>(first); Ref & ref : std::span(refs_).last(count)) {

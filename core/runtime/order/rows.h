@@ -90,6 +90,7 @@ class Rows {
   // These append Refs; `width` of them make a row.
   void Add(Ref ref) { refs_.push_back(std::move(ref)); }
   void MoveIn(std::span<Ref> refs) {
+    if (refs.size() == 1) return Add(std::move(refs[0]));
     refs_.insert(refs_.end(), std::move_iterator(refs.begin()), std::move_iterator(refs.end()));
   }
   void CopyIn(RowsView rows);

@@ -1,0 +1,74 @@
+"""The rates that the workloads would have if parsing cost nothing. Prints rows of Markdown."""
+
+import argparse
+import pathlib
+import statistics
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from processes import CORES, cpu_seconds
+from servers import feedline_command, server
+from training import touch
+from workloads import REPOSITORY, WINDOW
+
+import feedline as fl
+
+SECONDS = 1
+READY_BATCHES = 16
+LARGE_BATCH = 4096
+
+
+def cost(root: pathlib.Path, dataset: fl.Dataset, transport: str) -> float:
+    """The CPU seconds of the daemon and the trainer together, for each example."""
+
+    def read(stream: Iterator[Any]) -> int:
+        examples, start = 0, time.perf_counter()
+        while time.perf_counter() - start < SECONDS:
+            touch(batch := next(stream))
+            examples += len(batch[0])
+        return examples
+
+    with (
+        server(feedline_command(root, "--share-window=0", "--cache-dir", "")) as (address, pid),
+        fl.connect(address, transport=transport) as client,
+        client.stream(dataset) as stream,
+    ):
+        read(stream)
+        before = cpu_seconds(pid) + time.process_time()
+        examples = read(stream)
+        return (cpu_seconds(pid) + time.process_time() - before) / examples
+
+
+def only_read(workload: str) -> fl.Dataset:
+    """Shuffles, reads and verifies the workload's records, and sends one number for each."""
+    if workload == "tokens":
+        windows = fl.token_file("tokens.bin", WINDOW, "uint16").global_shuffle(seed=1)
+        return windows.repeat().map(lambda window: (window[0],)).batch(LARGE_BATCH // 16)
+    records = fl.tfrecord(f"{workload}/*.tfrecord").shuffle(10_000, seed=1)
+    return records.repeat().map(lambda record: (fl.strings.length(record),)).batch(LARGE_BATCH)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data_root", type=pathlib.Path)
+    parser.add_argument("--runs", type=int, default=3)
+    arguments = parser.parse_args()
+    print("| Workload | Transport | All, ns | Reading, ns | Delivering, ns | Limit, examples/s |")
+    print("|---" * 6 + "|")
+    for workload in ("records", "ragged", "tokens"):
+        whole = fl.load(REPOSITORY / f"config/pipelines/bench/{workload}.txtpb")
+        pipelines = whole, only_read(workload), whole.take(READY_BATCHES).cache().repeat()
+        for transport, name in (("auto", "Same host"), ("network", "Network")):
+            runs = [
+                [cost(arguments.data_root, pipeline, transport) for pipeline in pipelines]
+                for _ in range(arguments.runs)
+            ]
+            costs = [statistics.median(each) for each in zip(*runs, strict=True)]
+            cells = " | ".join(f"{seconds * 1e9:,.0f}" for seconds in costs)
+            limit = float(f"{CORES / sum(costs[1:]):.2g}")
+            print(f"| `{workload}` | {name} | {cells} | {limit:,.0f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
