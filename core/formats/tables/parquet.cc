@@ -61,6 +61,7 @@ class ParquetReader final : public TableReader {
  public:
   ParquetReader(File file, TimeUnit int96_unit, Allocator& allocator)
       : input_(std::make_shared<ArrowInput>(std::move(file), "Parquet", allocator)),
+        allocator_(allocator),
         properties_(input_->pool().get()),
         int96_unit_(kUnits[static_cast<size_t>(int96_unit)]) {}
 
@@ -145,6 +146,12 @@ class ParquetReader final : public TableReader {
     if (decoded_.number != slice.group || decoded_.next_row > slice.row_in_group)
       StartGroup(slice.group, /*reads_numbers=*/true);
     StatusOr<TableBatchPtr> batch = DecodeUpTo(slice.row_in_group);
+    // The failure may belong to a later slice, and must not spoil this one.
+    if (reads_numbers_ && (IsDamage(failure_) || absl::IsResourceExhausted(failure_)) &&
+        std::exchange(may_decode_ahead_, false)) {
+      StartGroup(slice.group, /*reads_numbers=*/true);
+      batch = DecodeUpTo(slice.row_in_group);
+    }
     if (absl::IsDataLoss(failure_) && reads_numbers_) {
       StartGroup(slice.group, /*reads_numbers=*/false);
       batch = DecodeUpTo(slice.row_in_group);
@@ -304,7 +311,8 @@ class ParquetReader final : public TableReader {
     for (size_t i = 0; i < numbers_.size(); ++i) {
       const auto reader = number_readers_.find(numbers_[i]);
       if (reader == number_readers_.end()) continue;
-      batch.arrays[i] = reader->second->Read(rows, owner->buffers);
+      batch.arrays[i] = reader->second->Read(rows, may_decode_ahead_ && allocator_.HasRoomToCache(),
+                                             owner->buffers);
     }
     owner->theirs = std::exchange(batch.owner, owner);
     decoded_.next_row += rows;
@@ -312,6 +320,7 @@ class ParquetReader final : public TableReader {
   }
 
   const std::shared_ptr<ArrowInput> input_;
+  Allocator& allocator_;
   parquet::ReaderProperties properties_;
   const UnitFacts int96_unit_;
   std::unique_ptr<parquet::arrow::FileReader> file_;
@@ -331,6 +340,7 @@ class ParquetReader final : public TableReader {
   std::map<int, std::unique_ptr<NumberReader>> number_readers_;
   std::unique_ptr<arrow::RecordBatchReader> batches_;
   bool reads_numbers_ = false;
+  bool may_decode_ahead_ = true;
   // The error for the rest of the group in `decoded_`. If memory ran out, the group is begun again
   // instead.
   Status failure_;

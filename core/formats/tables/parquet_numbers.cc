@@ -264,8 +264,9 @@ class ColumnReader final : public NumberReader {
   ColumnReader(std::unique_ptr<SliceReader> slices, int64_t rows)
       : slices_(std::move(slices)), rows_left_(rows) {}
 
-  std::vector<TableArray> Read(int64_t rows, arrow::BufferVector& buffers) override {
-    if (ready_.empty()) DecodeAhead(rows);
+  std::vector<TableArray> Read(int64_t rows, bool may_decode_ahead,
+                               arrow::BufferVector& buffers) override {
+    if (ready_.empty()) Decode(rows, may_decode_ahead ? kBytesPerDictionaryByte : 0);
     Decoded next = std::move(ready_.front());
     ready_.pop_front();
     std::ranges::move(next.buffers, std::back_inserter(buffers));
@@ -278,9 +279,8 @@ class ColumnReader final : public NumberReader {
     arrow::BufferVector buffers;
   };
 
-  void DecodeAhead(int64_t slice_rows) {
+  void Decode(int64_t slice_rows, int64_t bytes_per_dictionary_byte) {
     Expect(rows_left_ > 0);
-    constexpr int64_t kBytesPerDictionaryByte = 3;
     int64_t bytes = 0;
     do {
       const int64_t rows = std::min(slice_rows, rows_left_);
@@ -288,10 +288,11 @@ class ColumnReader final : public NumberReader {
       next.arrays = slices_->Read(rows, next.buffers);
       rows_left_ -= rows;
       for (const auto& buffer : next.buffers) bytes += buffer->size() + kBufferOverhead;
-    } while (rows_left_ > 0 && bytes < kBytesPerDictionaryByte * slices_->dictionary_bytes());
+    } while (rows_left_ > 0 && bytes < bytes_per_dictionary_byte * slices_->dictionary_bytes());
     if (rows_left_ == 0) slices_ = nullptr;
   }
 
+  static constexpr int64_t kBytesPerDictionaryByte = 3;
   static constexpr int64_t kBufferOverhead = 1024;
 
   std::unique_ptr<SliceReader> slices_;

@@ -30,7 +30,8 @@ class NumberReader {
 
   // The arrays of the next `rows` rows. Their memory is added to `buffers`. Each call must ask for
   // as many rows as the first, or for all that are left.
-  virtual std::vector<TableArray> Read(int64_t rows, arrow::BufferVector& buffers) = 0;
+  virtual std::vector<TableArray> Read(int64_t rows, bool may_decode_ahead,
+                                       arrow::BufferVector& buffers) = 0;
 };
 
 // Where a column's pages are in its file.

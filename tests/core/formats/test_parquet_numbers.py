@@ -131,3 +131,19 @@ def test_an_index_past_the_dictionary_is_damage(client, data):
     (data / "t").write_bytes(content.replace(indices, b"\xff" + indices[1:]))
     with raises("DATA_LOSS", "damaged"):
         read(client, fl.parquet(f"{data}/t"))
+
+
+def test_damage_in_a_late_page_spoils_no_early_rows(client, data):
+    rows = 60_000
+    columns = {f"c{i:02}": np.arange(rows) * (i + 1) for i in range(40)}
+    pq.write_table(pa.table(columns), data / "t", data_page_size=5000, write_page_checksum=True)
+    chunk = pq.read_metadata(data / "t").row_group(0).column(7)
+    content = bytearray((data / "t").read_bytes())
+    content[chunk.dictionary_page_offset + chunk.total_compressed_size - 9] ^= 1
+    (data / "t").write_bytes(content)
+    got = []
+    with raises("DATA_LOSS", "damaged"):
+        for batch in client.stream(fl.parquet(f"{data}/t").batch(1000)):
+            got += batch["c07"].tolist()
+    assert len(got) >= 50_000
+    assert got == columns["c07"][: len(got)].tolist()
