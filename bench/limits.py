@@ -5,7 +5,7 @@ import pathlib
 import statistics
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 from processes import CORES, cpu_seconds
 from servers import feedline_command, server
@@ -18,8 +18,11 @@ SECONDS = 1
 READY_BATCHES = 16
 LARGE_BATCH = 4096
 
+Transport = Literal["auto", "network"]
+TRANSPORTS: dict[Transport, str] = {"auto": "Same host", "network": "Network"}
 
-def cost(root: pathlib.Path, dataset: fl.Dataset, transport: str) -> float:
+
+def cost(root: pathlib.Path, dataset: fl.Dataset, transport: Transport) -> float:
     """The CPU seconds of the daemon and the trainer together, for each example."""
 
     def read(stream: Iterator[Any]) -> int:
@@ -59,7 +62,7 @@ def main() -> None:
     for workload in ("records", "ragged", "tokens"):
         whole = fl.load(REPOSITORY / f"config/pipelines/bench/{workload}.txtpb")
         pipelines = whole, only_read(workload), whole.take(READY_BATCHES).cache().repeat()
-        for transport, name in (("auto", "Same host"), ("network", "Network")):
+        for transport, name in TRANSPORTS.items():
             runs = [
                 [cost(arguments.data_root, pipeline, transport) for pipeline in pipelines]
                 for _ in range(arguments.runs)
