@@ -272,7 +272,7 @@ class PackIterator final : public SteppingIterator {
   }
 
   Step GiveOldest(Rows* out) {
-    if (out != nullptr) out->Add({std::move(open_.front().content), 0});
+    if (out != nullptr) out->Add({open_.front().content, 0});
     open_.pop_front();
     return Step::Produced(1);
   }
