@@ -98,14 +98,17 @@ feedline_module(video core/formats/video PkgConfig::video)
 foreach(folder framework array image audio text tokens input)
   target_compile_options(feedline_core_kernels_${folder} PRIVATE ${vectorized})
 endforeach()
-# Highway includes these once for each instruction set. Their loops use 256 bits at most, and keep
-# vectors in arrays, which SVE does not allow. The bits below HWY_AVX2 are the kinds of AVX-512.
-set_source_files_properties(
-  kernels/image/pixel_loops.cc formats/jpeg/scan_loops.cc formats/jpeg/sample_loops.cc
-  tokenizer/text/byte_kinds.cc formats/audio/flac_loops.cc formats/audio/fourier_loops.cc
-  formats/video/rgb_loops.cc formats/records/varints.cc tensor/compact.cc
-  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS
-  "HWY_DISABLED_TARGETS=((HWY_AVX2-1)|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+# Highway includes these once for each instruction set. Their loops keep vectors in arrays, which SVE
+# does not allow. The bits below HWY_AVX2 are the kinds of AVX-512, of which HWY_AVX3 is the plainest.
+function(feedline_simd widest)
+  set_source_files_properties(${ARGN}
+    PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS
+    "HWY_DISABLED_TARGETS=((${widest}-1)|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+endfunction()
+feedline_simd(HWY_AVX3 kernels/image/pixel_loops.cc formats/jpeg/sample_loops.cc)
+feedline_simd(HWY_AVX2 formats/jpeg/scan_loops.cc tokenizer/text/byte_kinds.cc
+  formats/audio/flac_loops.cc formats/audio/fourier_loops.cc formats/video/rgb_loops.cc
+  formats/records/varints.cc tensor/compact.cc)
 set_source_files_properties(tensor/compact.cc
   formats/jpeg/decode_tables.cc formats/jpeg/index.cc formats/jpeg/skip_tables.cc
   formats/video/rgb.cc tokenizer/text/characters.cc

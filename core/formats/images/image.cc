@@ -161,6 +161,7 @@ StatusOr<ImagePart> DecodeImage(std::string_view bytes, const ImageHeader& heade
   }
   ImageOptions own = options;
   if (options.channels == 1 && !options.tensorflow_rules && !header.has_grey) own.channels = 3;
+  if (own.channels != options.channels || header.orientation != 1) own.may_give_planes = false;
   const Turn turn(header.orientation);
   const Box stored = turn.Swapped(header.whole());
   FL_ASSIGN_OR_RETURN(ImagePart part, DecodeStored(bytes, header.format, own,

@@ -7,6 +7,7 @@
 
 #include "core/base/content_cache.h"
 #include "core/base/rules.h"
+#include "core/formats/jpeg/planes.h"
 #include "core/tensor/box.h"
 #include "core/tensor/column.h"
 
@@ -45,6 +46,8 @@ struct ImageOptions {
   // For masks. A palette image gives its indices, and an image of one bit gives 0 and 1. Netpbm's
   // values are not scaled, and a TIFF may give int64. It needs `keep_depth`, and 0 `channels`.
   bool gives_numbers = false;
+  // For a caller that can use ImagePart::planes.
+  bool may_give_planes = false;
 };
 
 enum class ImageFormat : uint8_t { kJpeg, kPng, kWebp, kBmp, kGif, kNetpbm, kTiff, kAvif };
@@ -74,6 +77,9 @@ struct ImagePart {
   Column pixels;
   // Where the pixels lie in the whole image.
   Box box;
+  // May take the place of `pixels`. A resize converts these as it goes, so that the whole part is
+  // never held as RGB.
+  std::optional<jpeg::Planes> planes = std::nullopt;
 };
 
 // The header gives the size of the decoded image. Fails for an image of more than `max_pixels`.

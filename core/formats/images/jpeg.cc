@@ -170,7 +170,7 @@ class JpegDecoder {
   }
 
   // With our own decoder. If that gives nothing, libjpeg decides what the file holds.
-  std::optional<ImagePart> DecodeQuickly(const ImageOptions& options, int channels, Box box,
+  std::optional<ImagePart> DecodeQuickly(const ImageOptions& options, int channels, const Box& box,
                                          Allocator& allocator, ContentCache* indexes) const {
     const JpegOptions& own = options.jpeg;
     if (std::ssize(bytes_) < own.least_bytes_to_decode_quickly || own.ratio != 1 ||
@@ -185,10 +185,13 @@ class JpegDecoder {
     const ContentCache::Key key = indexes != nullptr ? HashWide(bytes_, kIndexVersion) : WideHash();
     std::string index = indexes != nullptr ? indexes->Find(key) : "";
     const bool is_new = index.empty();
-    std::optional<Column> pixels = DecodeBaseline(*baseline, channels, box, index, allocator);
-    if (!pixels) return std::nullopt;
+    std::optional<jpeg::Planes> planes = DecodeBaseline(*baseline, channels, box, index, allocator);
+    if (!planes) return std::nullopt;
     if (is_new && !index.empty() && indexes != nullptr) indexes->Add(key, index);
-    return ImagePart{*std::move(pixels), box};
+    if (options.may_give_planes) return ImagePart{{}, planes->box(), planes};
+    const std::optional<Column> pixels = planes->ToPixels(allocator);
+    if (!pixels) return std::nullopt;
+    return ImagePart{*pixels, planes->box()};
   }
 
   // Returns a box around `wanted` whose decoding gives the same pixels inside `wanted` as decoding

@@ -23,8 +23,8 @@ struct Workspace {
 
   Codes codes;
   DecodeTables tables;
-  // One for each lane, and one whose strips wait for a partner.
-  alignas(64) std::array<Coefficients, kDecodeLanes + 1> groups;
+  // One for each lane, and those whose strips wait for others to fill a vector.
+  alignas(64) std::array<Coefficients, kDecodeLanes + kMostStripsAtOnce - 1> groups;
   // For the MCUs between a point and the box.
   alignas(64) std::array<Coefficients, kDecodeLanes> unwanted;
   alignas(64) std::array<std::array<int16_t, kBlockSize>, 3> quantizers;
@@ -186,7 +186,8 @@ class ScanDecoder {
     }
     AddStrips(walk);
     full_groups_.push_back(std::exchange(walk.group, nullptr));
-    return (strips_.size() % 2 == 1 && full_groups_.size() == 1) || TransformTheRest();
+    return (strips_.size() % strips_at_once_ != 0 && full_groups_.size() < strips_at_once_) ||
+           TransformTheRest();
   }
 
   void AddStrips(const Walk& walk) {
@@ -209,7 +210,7 @@ class ScanDecoder {
   }
 
   bool TransformTheRest() {
-    if (strips_.size() % 2 == 1) strips_.push_back(strips_.back());
+    while (strips_.size() % strips_at_once_ != 0) strips_.push_back(strips_.back());
     const bool is_regular = TransformStrips(strips_, jpeg_.has_fast_dct);
     strips_.clear();
     free_groups_.insert(free_groups_.end(), full_groups_.begin(), full_groups_.end());
@@ -223,32 +224,32 @@ class ScanDecoder {
   const int luma_blocks_;
   const int64_t mcu_slots_;
   const Grid grid_;
+  const size_t strips_at_once_ = StripsAtOnce();
 
   Scan scan_;
-  absl::InlinedVector<int16_t*, kDecodeLanes + 1> free_groups_;
+  absl::InlinedVector<int16_t*, kDecodeLanes + kMostStripsAtOnce> free_groups_;
   // The groups that have been decoded and not yet transformed, and their strips.
-  absl::InlinedVector<int16_t*, 2> full_groups_;
-  absl::InlinedVector<Strip, 12> strips_;
+  absl::InlinedVector<int16_t*, kMostStripsAtOnce> full_groups_;
+  absl::InlinedVector<Strip, 6 * kMostStripsAtOnce> strips_;
 };
 
 }  // namespace
 
-std::optional<Column> DecodeBaseline(const Baseline& jpeg, int channels, Box& box,
+std::optional<Planes> DecodeBaseline(const Baseline& jpeg, int channels, Box box,
                                      std::string& index, Allocator& memory) {
   // libjpeg does not smooth the chroma of a very narrow image.
-  if (!HasLoops() || (jpeg.across == 2 && jpeg.end_column - jpeg.first_column <= 4))
+  if (StripsAtOnce() == 0 || (jpeg.across == 2 && jpeg.end_column - jpeg.first_column <= 4))
     return std::nullopt;
   box.width += box.left % jpeg.across;
   box.left -= box.left % jpeg.across;
   Planes planes(jpeg, box, channels);
   if (!planes.Allocate(memory)) return std::nullopt;
-  {
-    const Buffer space = memory.Allocate(sizeof(Workspace)).value_or(nullptr);
-    if (space == nullptr) return std::nullopt;
-    ScanDecoder decoder(jpeg, planes, *new (space.get()) Workspace);
-    if (!decoder.Prepare(index, memory) || !decoder.Decode(index)) return std::nullopt;
-  }
-  return planes.ToPixels(memory);
+  const Buffer space = memory.Allocate(sizeof(Workspace)).value_or(nullptr);
+  if (space == nullptr) return std::nullopt;
+  ScanDecoder decoder(jpeg, planes, *new (space.get()) Workspace);
+  if (!decoder.Prepare(index, memory) || !decoder.Decode(index)) return std::nullopt;
+  planes.RepeatEdges(jpeg);
+  return planes;
 }
 
 }  // namespace feedline::jpeg

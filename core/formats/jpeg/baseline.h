@@ -45,10 +45,12 @@ struct Baseline {
   bool has_fast_dct;
 };
 
-// Returns [height, width, channels] of `box`, which it may widen by a pixel. `channels` is 1 or 3.
+class Planes;
+
+// Returns the samples of `box`, which it may widen by a pixel. `channels` is 1 or 3.
 // `index` is empty, or else what an earlier call left in it for the same bytes. Returns nothing if
 // the scan is irregular in any way, or if memory is short.
-std::optional<Column> DecodeBaseline(const Baseline& jpeg, int channels, Box& box,
+std::optional<Planes> DecodeBaseline(const Baseline& jpeg, int channels, Box box,
                                      std::string& index, Allocator& memory);
 
 }  // namespace feedline::jpeg

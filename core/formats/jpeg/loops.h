@@ -12,9 +12,6 @@
 
 namespace feedline::jpeg {
 
-// False on a processor that has none of the SIMD that the loops need.
-bool HasLoops();
-
 // A lane is one place in the scan at which work goes on. Each lookup waits for the one before, so a
 // processor does several lanes in little more than the time of one.
 inline constexpr size_t kSkipLanes = 4;
@@ -73,7 +70,11 @@ inline constexpr std::array<uint8_t, kBlockSize> kZigZag = [] {
   return places;
 }();
 
-// One of libjpeg's inverse DCTs, for an even number of strips. The fast one is that of x86. The
+// How many strips fill the processor's vectors. It is 0 if there are none, and then no loop works.
+size_t StripsAtOnce();
+inline constexpr size_t kMostStripsAtOnce = 4;
+
+// One of libjpeg's inverse DCTs, for a multiple of StripsAtOnce(). The fast one is that of x86. The
 // accurate one returns false for a block so far from any real image's that libjpeg's own versions
 // would differ on it.
 bool TransformStrips(std::span<const Strip> strips, bool is_fast);
@@ -87,9 +88,11 @@ struct Line {
   std::array<const uint8_t*, 2> far_chroma;
   bool is_halved;
 };
-inline constexpr int64_t kLineSlack = 32;
+inline constexpr int64_t kLineSlack = 64;
 
 // libjpeg's smooth upsampling, and its conversion to RGB.
 void ConvertLine(const Line& line, int64_t width, uint8_t* rgb);
+// The same for a line that has chroma, with its reds, greens and blues `step` bytes apart.
+void ConvertLineToChannels(const Line& line, int64_t width, uint8_t* reds, int64_t step);
 
 }  // namespace feedline::jpeg

@@ -20,10 +20,12 @@ std::pair<int64_t, int64_t> McusAlong(int64_t begin, int64_t end, int64_t least,
 }  // namespace
 
 Planes::Planes(const Baseline& jpeg, const Box& box, int channels)
-    : jpeg_(jpeg),
-      box_(box),
+    : box_(box),
       channels_(channels),
-      count_(std::min(channels, jpeg.component_count)) {
+      count_(std::min(channels, jpeg.component_count)),
+      across_(jpeg.across),
+      down_(jpeg.down),
+      height_(jpeg.height) {
   std::tie(mcus_.top, mcus_.height) = McusAlong(box.top, box.bottom(), 0, jpeg.height, jpeg.down);
   std::tie(mcus_.left, mcus_.width) =
       McusAlong(box.left, box.right(), jpeg.first_column, jpeg.end_column, jpeg.across);
@@ -48,9 +50,10 @@ uint8_t* Planes::At(int component, int64_t y, int64_t x) const {
 }
 
 // At the image's edges, a sample of chroma is its own neighbour.
-void Planes::RepeatEdges() const {
-  const int64_t first = jpeg_.first_column / 2;
-  const int64_t end = DivideRoundingUp(jpeg_.end_column, 2);
+void Planes::RepeatEdges(const Baseline& jpeg) const {
+  if (!is_halved()) return;
+  const int64_t first = jpeg.first_column / 2;
+  const int64_t end = DivideRoundingUp(jpeg.end_column, 2);
   for (int i = 1; i < count_; ++i) {
     for (int64_t y = mcus_.top * 8; y < mcus_.bottom() * 8; ++y) {
       if (mcus_.left * 8 == first) *At(i, y, first - 1) = *At(i, y, first);
@@ -63,25 +66,37 @@ std::optional<Column> Planes::ToPixels(Allocator& memory) const {
   const Layout layout(1, {box_.height, box_.width, channels_});
   const Buffer pixels = memory.Allocate(layout.total() + 3 * kLineSlack).value_or(nullptr);
   if (pixels == nullptr) return std::nullopt;
-  const bool is_halved = count_ == 3 && jpeg_.across == 2;
-  if (is_halved) RepeatEdges();
   auto* out = reinterpret_cast<uint8_t*>(pixels.get());
   for (int64_t y = box_.top; y < box_.bottom(); ++y, out += box_.width * channels_) {
-    Line line = {.luma = At(0, y, box_.left), .is_halved = is_halved};
-    const int64_t x = is_halved ? box_.left / 2 : box_.left;
-    for (int i = 1; i < count_; ++i) {
-      line.chroma[i - 1] = At(i, jpeg_.down == 2 ? y / 2 : y, x);
-      if (jpeg_.down == 1) continue;
-      const int64_t far = std::clamp<int64_t>(y / 2 + y % 2 * 2 - 1, 0, (jpeg_.height - 1) / 2);
-      line.far_chroma[i - 1] = At(i, far, x);
-    }
     if (channels_ == 1) {
-      std::copy_n(line.luma, box_.width, out);
+      std::copy_n(At(0, y, box_.left), box_.width, out);
     } else {
-      ConvertLine(line, box_.width, out);
+      ConvertLine(LineAt(y), box_.width, out);
     }
   }
   return Column(DType::kUInt8, layout, pixels);
+}
+
+void Planes::ToChannels(int64_t y, uint8_t* out) const {
+  if (count_ == 3) return ConvertLineToChannels(LineAt(y), box_.width, out, channel_bytes());
+  for (int i = 0; i < channels_; ++i)
+    std::copy_n(At(0, y, box_.left), box_.width, out + i * channel_bytes());
+}
+
+int64_t Planes::channel_bytes() const {
+  return DivideRoundingUp(box_.width, kLineSlack) * kLineSlack;
+}
+
+Line Planes::LineAt(int64_t y) const {
+  Line line = {.luma = At(0, y, box_.left), .is_halved = is_halved()};
+  const int64_t x = is_halved() ? box_.left / 2 : box_.left;
+  for (int i = 1; i < count_; ++i) {
+    line.chroma[i - 1] = At(i, down_ == 2 ? y / 2 : y, x);
+    if (down_ == 1) continue;
+    const int64_t far = std::clamp<int64_t>(y / 2 + y % 2 * 2 - 1, 0, (height_ - 1) / 2);
+    line.far_chroma[i - 1] = At(i, far, x);
+  }
+  return line;
 }
 
 }  // namespace feedline::jpeg

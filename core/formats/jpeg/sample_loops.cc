@@ -1,4 +1,6 @@
 // Highway compiles this file once for each target, by including it.
+#include <algorithm>
+
 #include "core/formats/jpeg/loops.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -12,9 +14,10 @@ namespace {
 
 #if HWY_TARGET == HWY_SCALAR
 
-bool HasSimd() { return false; }
+size_t CountStrips() { return 0; }
 bool TransformAll(std::span<const Strip>, bool) { return false; }
 void Convert(const Line&, int64_t, uint8_t*) {}
+void ConvertToChannels(const Line&, int64_t, uint8_t*, int64_t) {}
 
 #else
 
@@ -25,8 +28,6 @@ using Sums = hn::Repartition<int32_t, Words>;
 using Bytes = hn::Repartition<uint8_t, Words>;
 using WordVector = hn::Vec<Words>;
 using SumVector = hn::Vec<Sums>;
-
-bool HasSimd() { return true; }
 
 HWY_INLINE WordVector All(int value) { return hn::Set(Words(), static_cast<int16_t>(value)); }
 
@@ -69,26 +70,32 @@ HWY_INLINE void Transpose(WordVector (&vectors)[kCount]) {
 // Each word of a vector belongs to another block, and each 128 bits to another strip. So the
 // transform needs no shuffle, and undoing the zigzag is only a choice of vectors.
 constexpr size_t kStripsAtOnce = hn::MaxLanes(Words()) / 8;
-static_assert(kStripsAtOnce <= 2);
+static_assert(kStripsAtOnce <= kMostStripsAtOnce);
 
-HWY_INLINE WordVector LoadFromBoth(const int16_t* first, [[maybe_unused]] const int16_t* last) {
-#if HWY_MAX_BYTES == 16
-  return hn::LoadU(Words(), first);
-#else
-  const hn::Half<Words> half;
-  return hn::Combine(Words(), hn::LoadU(half, last), hn::LoadU(half, first));
-#endif
+size_t CountStrips() { return kStripsAtOnce; }
+
+// Loads 128 bits from `place(strip)` for each strip.
+template <typename Tag = Words, typename Place>
+HWY_INLINE hn::Vec<Tag> LoadFromEach(const Strip* strips, const Place& place) {
+  constexpr size_t kCount = hn::MaxLanes(Tag()) / 8;
+  if constexpr (kCount == 1) {
+    return hn::LoadU(Tag(), place(*strips));
+  } else {
+    return hn::Combine(Tag(), LoadFromEach<hn::Half<Tag> >(strips + kCount / 2, place),
+                       LoadFromEach<hn::Half<Tag> >(strips, place));
+  }
 }
 
-HWY_INLINE void StoreToBoth(WordVector words, uint8_t* first, [[maybe_unused]] uint8_t* last) {
-  const auto bytes = hn::BitCast(Bytes(), words);
-#if HWY_MAX_BYTES == 16
-  hn::StoreU(bytes, Bytes(), first);
-#else
-  const hn::Half<Bytes> half;
-  hn::StoreU(hn::LowerHalf(half, bytes), half, first);
-  hn::StoreU(hn::UpperHalf(half, bytes), half, last);
-#endif
+template <typename Tag = Bytes, typename Place>
+HWY_INLINE void StoreToEach(hn::Vec<Tag> bytes, const Strip* strips, const Place& place) {
+  constexpr size_t kCount = hn::MaxLanes(Tag()) / 16;
+  if constexpr (kCount == 1) {
+    hn::StoreU(bytes, Tag(), place(*strips));
+  } else {
+    const hn::Half<Tag> half;
+    StoreToEach<hn::Half<Tag> >(hn::LowerHalf(half, bytes), strips, place);
+    StoreToEach<hn::Half<Tag> >(hn::UpperHalf(half, bytes), strips + kCount / 2, place);
+  }
 }
 
 // libjpeg's one-dimensional transform rounds only at its end, so it is a product with this matrix
@@ -158,16 +165,16 @@ HWY_INLINE void TransformFast(const WordVector* in, size_t step, WordVector (&ou
   }
 }
 
-HWY_INLINE void Dequantize(const Strip& first, const Strip& last, WordVector (&block)[kBlockSize]) {
+HWY_INLINE void Dequantize(const Strip* strips, WordVector (&block)[kBlockSize]) {
   for (size_t at = 0; at < kBlockSize; at += 8) {
-    const auto quantizers = LoadFromBoth(first.quantizers + at, last.quantizers + at);
+    const auto quantizers =
+        LoadFromEach(strips, [at](const Strip& strip) { return strip.quantizers + at; });
     WordVector eight[8];
 #pragma GCC unroll 8
     for (int64_t i = 0; i < 8; ++i) {
-      eight[i] =
-          quantizers *
-          LoadFromBoth(first.coefficients + at + i / 2 * first.pair_step + i % 2 * first.step,
-                       last.coefficients + at + i / 2 * last.pair_step + i % 2 * last.step);
+      eight[i] = quantizers * LoadFromEach(strips, [at, i](const Strip& strip) {
+                   return strip.coefficients + at + i / 2 * strip.pair_step + i % 2 * strip.step;
+                 });
     }
     Transpose(eight);
 #pragma GCC unroll 8
@@ -179,10 +186,11 @@ template <bool kIsFast>
 bool TransformWith(std::span<const Strip> strips) {
   auto too_large = hn::Zero(Words());
   for (size_t next = 0; next < strips.size(); next += kStripsAtOnce) {
-    const Strip first = strips[next];
-    const Strip last = strips[next + kStripsAtOnce - 1];
+    // A copy, which the stores of samples can't change.
+    std::array<Strip, kStripsAtOnce> own;
+    std::copy_n(&strips[next], kStripsAtOnce, own.begin());
     WordVector block[kBlockSize];
-    Dequantize(first, last, block);
+    Dequantize(own.data(), block);
     WordVector line[8];
     for (size_t x = 0; x < 8; ++x) {
       kIsFast ? TransformFast(block + x, 8, line) : Transform<11>(block + x, 8, 1 << 10, line);
@@ -212,8 +220,9 @@ bool TransformWith(std::span<const Strip> strips) {
       Transpose(pairs);
 #pragma GCC unroll 4
       for (size_t i = 0; i < 4; ++i) {
-        StoreToBoth(pairs[i], first.samples + y * first.stride + 16 * i,
-                    last.samples + y * last.stride + 16 * i);
+        StoreToEach(hn::BitCast(Bytes(), pairs[i]), own.data(), [y, i](const Strip& strip) {
+          return strip.samples + y * strip.stride + 16 * i;
+        });
       }
     }
   }
@@ -268,8 +277,9 @@ HWY_INLINE hn::Vec<Bytes> Join(WordVector even, WordVector odd) {
   return hn::BitCast(Bytes(), hn::Or(clamp(even), hn::ShiftLeft<8>(clamp(odd))));
 }
 
-template <bool kIsHalved, bool kIsHalvedDown>
-void ConvertColours(const Line line, int64_t width, uint8_t* rgb) {
+// Calls `store` with each vector's column, reds, greens and blues.
+template <bool kIsHalved, bool kIsHalvedDown, typename Store>
+void ConvertColours(const Line line, int64_t width, const Store store) {
   for (int64_t x = 0; x < width; x += hn::MaxLanes(Bytes())) {
     const auto chroma = [&](size_t i) HWY_ATTR {
       if (!kIsHalved) return LoadSamples(line.chroma[i] + x);
@@ -283,18 +293,36 @@ void ConvertColours(const Line line, int64_t width, uint8_t* rgb) {
     WordVector odd[3];
     ToRgb(luma.even, cb.even, cr.even, even);
     ToRgb(luma.odd, cb.odd, cr.odd, odd);
-    hn::StoreInterleaved3(Join(even[0], odd[0]), Join(even[1], odd[1]), Join(even[2], odd[2]),
-                          Bytes(), rgb + 3 * x);
+    store(x, Join(even[0], odd[0]), Join(even[1], odd[1]), Join(even[2], odd[2]));
   }
 }
 
+template <typename Store>
+void ConvertWith(const Line& line, int64_t width, const Store& store) {
+  if (line.far_chroma[0] != nullptr) return ConvertColours<true, true>(line, width, store);
+  if (line.is_halved) return ConvertColours<true, false>(line, width, store);
+  ConvertColours<false, false>(line, width, store);
+}
+
+using ByteVector = hn::Vec<Bytes>;
+
+void ConvertToChannels(const Line& line, int64_t width, uint8_t* reds, int64_t step) {
+  ConvertWith(line, width,
+              [=](int64_t x, ByteVector red, ByteVector green, ByteVector blue) HWY_ATTR {
+                hn::StoreU(red, Bytes(), reds + x);
+                hn::StoreU(green, Bytes(), reds + step + x);
+                hn::StoreU(blue, Bytes(), reds + 2 * step + x);
+              });
+}
+
 void Convert(const Line& line, int64_t width, uint8_t* rgb) {
-  if (line.far_chroma[0] != nullptr) return ConvertColours<true, true>(line, width, rgb);
-  if (line.is_halved) return ConvertColours<true, false>(line, width, rgb);
-  if (line.chroma[0] != nullptr) return ConvertColours<false, false>(line, width, rgb);
+  const auto store = [rgb](int64_t x, ByteVector red, ByteVector green, ByteVector blue) HWY_ATTR {
+    hn::StoreInterleaved3(red, green, blue, Bytes(), rgb + 3 * x);
+  };
+  if (line.chroma[0] != nullptr) return ConvertWith(line, width, store);
   for (int64_t x = 0; x < width; x += hn::MaxLanes(Bytes())) {
     const auto grey = hn::LoadU(Bytes(), line.luma + x);
-    hn::StoreInterleaved3(grey, grey, grey, Bytes(), rgb + 3 * x);
+    store(x, grey, grey, grey);
   }
 }
 
@@ -307,11 +335,12 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace feedline::jpeg {
 
-HWY_EXPORT(HasSimd);
+HWY_EXPORT(CountStrips);
 HWY_EXPORT(TransformAll);
 HWY_EXPORT(Convert);
+HWY_EXPORT(ConvertToChannels);
 
-bool HasLoops() { return HWY_DYNAMIC_DISPATCH(HasSimd)(); }
+size_t StripsAtOnce() { return HWY_DYNAMIC_DISPATCH(CountStrips)(); }
 
 bool TransformStrips(std::span<const Strip> strips, bool is_fast) {
   return HWY_DYNAMIC_DISPATCH(TransformAll)(strips, is_fast);
@@ -319,6 +348,10 @@ bool TransformStrips(std::span<const Strip> strips, bool is_fast) {
 
 void ConvertLine(const Line& line, int64_t width, uint8_t* rgb) {
   HWY_DYNAMIC_DISPATCH(Convert)(line, width, rgb);
+}
+
+void ConvertLineToChannels(const Line& line, int64_t width, uint8_t* reds, int64_t step) {
+  HWY_DYNAMIC_DISPATCH(ConvertToChannels)(line, width, reds, step);
 }
 
 }  // namespace feedline::jpeg

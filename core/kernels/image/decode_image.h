@@ -19,10 +19,11 @@ struct ImageDecoder {
 
   // Decodes a part of the image that contains `wanted`.
   StatusOr<ImagePart> Decode(std::string_view bytes, const ImageHeader& header, const Box& wanted,
-                             const Call& call) const {
-    return cache != nullptr
-               ? cache->Decode(bytes, header, options, wanted, call.memory, call.content)
-               : DecodeImage(bytes, header, options, wanted, call.memory, call.content);
+                             const Call& call, bool may_give_planes = false) const {
+    ImageOptions own = options;
+    own.may_give_planes = may_give_planes;
+    return cache != nullptr ? cache->Decode(bytes, header, own, wanted, call.memory, call.content)
+                            : DecodeImage(bytes, header, own, wanted, call.memory, call.content);
   }
 
   ImageOptions options;

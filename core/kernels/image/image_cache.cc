@@ -29,7 +29,9 @@ StatusOr<ImagePart> ImageCache::Decode(std::string_view bytes, const ImageHeader
   }
   if (may_fit) {
     std::call_once(is_added_, [&] { memory.AddCache(weak_from_this()); });
-    StatusOr<ImagePart> whole = DecodeImage(bytes, header, options, header.whole(), memory);
+    ImageOptions as_pixels = options;
+    as_pixels.may_give_planes = false;
+    StatusOr<ImagePart> whole = DecodeImage(bytes, header, as_pixels, header.whole(), memory);
     if (whole.ok()) Keep(key, whole->pixels);
     if (!absl::IsResourceExhausted(whole.status())) return whole;
   }

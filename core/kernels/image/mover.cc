@@ -178,10 +178,11 @@ struct Mover {
     }
     if (operand == 0 && decoding) {
       const Move& move = plan.moves[0];
-      const Box needed =
-          move.warp || repeats_pixels() ? plan.header.whole() : NeededBox(move.framing);
+      const bool resamples = !move.warp && !repeats_pixels();
+      const Box needed = resamples ? NeededBox(move.framing) : plan.header.whole();
       FL_ASSIGN_OR_RETURN(const ImagePart part,
-                          decoding->Decode(plan.file, plan.header, needed, call));
+                          decoding->Decode(plan.file, plan.header, needed, call,
+                                           resamples && Blends(move.framing)));
       return MovePixels(part, move, fill, out, call.memory);
     }
     const Column in = movable.Pictures(call.inputs[operand], call.inputs[operand].RowFor(row));

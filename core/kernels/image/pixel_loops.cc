@@ -48,13 +48,11 @@ void TransposeTiles(Plane in, int64_t lines, int64_t bytes, Plane out) {
 
 #else
 
-using Words = hn::ScalableTag<int16_t>;
-constexpr int64_t kWords = hn::MaxLanes(Words());
-
 // Takes two lines at a time, for the instruction that multiplies pairs and adds them. Unless
 // `kCount` is 0, it is taps.count as a compile-time constant.
-template <int64_t kCount>
+template <typename Words, int64_t kCount>
 void BlendVectors(Plane in, const Taps taps, int64_t bytes, Plane out) {
+  constexpr int64_t kWords = hn::MaxLanes(Words());
   const Words words;
   const hn::Rebind<uint8_t, Words> narrow;
   const hn::Repartition<int32_t, Words> wide;
@@ -90,59 +88,95 @@ void BlendVectors(Plane in, const Taps taps, int64_t bytes, Plane out) {
   }
 }
 
-void Blend(Plane in, const Taps& taps, int64_t bytes, Plane out) {
-  if (bytes < kWords) return BlendByteByByte(in, taps, bytes, out);
-  if (taps.count == 2) return BlendVectors<2>(in, taps, bytes, out);
-  if (taps.count == 3) return BlendVectors<3>(in, taps, bytes, out);
-  if (taps.count == 4) return BlendVectors<4>(in, taps, bytes, out);
-  BlendVectors<0>(in, taps, bytes, out);
+template <typename Words>
+void BlendWith(Plane in, const Taps& taps, int64_t bytes, Plane out) {
+  if (taps.count == 2) return BlendVectors<Words, 2>(in, taps, bytes, out);
+  if (taps.count == 3) return BlendVectors<Words, 3>(in, taps, bytes, out);
+  if (taps.count == 4) return BlendVectors<Words, 4>(in, taps, bytes, out);
+  BlendVectors<Words, 0>(in, taps, bytes, out);
 }
 
-using Bytes = hn::ScalableTag<uint8_t>;
-constexpr int64_t kTileLines = hn::MaxLanes(Bytes());
-constexpr int64_t kTileBytes = 16;
+void Blend(Plane in, const Taps& taps, int64_t bytes, Plane out) {
+  using Widest = hn::ScalableTag<int16_t>;
+  if (bytes >= int64_t{hn::MaxLanes(Widest())}) return BlendWith<Widest>(in, taps, bytes, out);
+  if (bytes >= 16) return BlendWith<hn::CappedTag<int16_t, 16> >(in, taps, bytes, out);
+  BlendByteByByte(in, taps, bytes, out);
+}
 
-// Each 128-bit half of the vector belongs to a different square of 16 by 16 bytes.
+// Each 128 bits of a tile's vectors belong to another square of 16 by 16 bytes. A second square
+// lies below the first, and two more lie to their right.
+constexpr int64_t kSquare = 16;
+template <typename Bytes>
+constexpr int64_t kTileLines = std::min<int64_t>(hn::MaxLanes(Bytes()), 2 * kSquare);
+template <typename Bytes>
+constexpr int64_t kTileBytes = hn::MaxLanes(Bytes()) * kSquare / kTileLines<Bytes>;
+
+template <typename Bytes>
 HWY_INLINE hn::Vec<Bytes> LoadTileLine(Plane in, int64_t line) {
-#if HWY_MAX_BYTES == 16
-  return hn::LoadU(Bytes(), in.line(line));
-#else
-  const hn::Half<Bytes> half;
-  return hn::Combine(Bytes(), hn::LoadU(half, in.line(line + kTileBytes)),
-                     hn::LoadU(half, in.line(line)));
-#endif
+  if constexpr (kTileLines<Bytes> == kSquare) {
+    return hn::LoadU(Bytes(), in.line(line));
+  } else {
+    const hn::Half<Bytes> half;
+    return hn::Combine(Bytes(), hn::LoadU(half, in.line(line + kSquare)),
+                       hn::LoadU(half, in.line(line)));
+  }
+}
+
+template <typename Bytes>
+HWY_INLINE void StoreTileLine(hn::Vec<Bytes> bytes, Plane out, int64_t line) {
+  if constexpr (kTileBytes<Bytes> == kSquare) {
+    hn::StoreU(bytes, Bytes(), out.line(line));
+  } else {
+    // The squares were loaded in the order of reading, and are stored column by column.
+    static constexpr uint64_t kOrder[] = {0, 1, 4, 5, 2, 3, 6, 7};
+    const hn::Repartition<uint64_t, Bytes> wide;
+    bytes = hn::BitCast(
+        Bytes(), hn::TableLookupLanes(hn::BitCast(wide, bytes), hn::SetTableIndices(wide, kOrder)));
+    const hn::Half<Bytes> half;
+    hn::StoreU(hn::LowerHalf(half, bytes), half, out.line(line));
+    hn::StoreU(hn::UpperHalf(half, bytes), half, out.line(line + kSquare));
+  }
 }
 
 // Interleaving the first half of the lines with the second, four times over, transposes a square.
+template <typename Bytes>
 HWY_INLINE void TransposeTile(Plane in, Plane out) {
-  hn::Vec<Bytes> lines[kTileBytes];
+  hn::Vec<Bytes> lines[kSquare];
 #pragma GCC unroll 16
-  for (int64_t i = 0; i < kTileBytes; ++i) lines[i] = LoadTileLine(in, i);
+  for (int64_t i = 0; i < kSquare; ++i) lines[i] = LoadTileLine<Bytes>(in, i);
 #pragma GCC unroll 4
   for (int round = 0; round < 4; ++round) {
-    hn::Vec<Bytes> mixed[kTileBytes];
+    hn::Vec<Bytes> mixed[kSquare];
 #pragma GCC unroll 8
-    for (int64_t i = 0; i < kTileBytes / 2; ++i) {
-      mixed[2 * i] = hn::InterleaveLower(Bytes(), lines[i], lines[i + kTileBytes / 2]);
-      mixed[2 * i + 1] = hn::InterleaveUpper(Bytes(), lines[i], lines[i + kTileBytes / 2]);
+    for (int64_t i = 0; i < kSquare / 2; ++i) {
+      mixed[2 * i] = hn::InterleaveLower(Bytes(), lines[i], lines[i + kSquare / 2]);
+      mixed[2 * i + 1] = hn::InterleaveUpper(Bytes(), lines[i], lines[i + kSquare / 2]);
     }
 #pragma GCC unroll 16
-    for (int64_t i = 0; i < kTileBytes; ++i) lines[i] = mixed[i];
+    for (int64_t i = 0; i < kSquare; ++i) lines[i] = mixed[i];
   }
 #pragma GCC unroll 16
-  for (int64_t i = 0; i < kTileBytes; ++i) hn::StoreU(lines[i], Bytes(), out.line(i));
+  for (int64_t i = 0; i < kSquare; ++i) StoreTileLine<Bytes>(lines[i], out, i);
 }
 
-// The last tiles overlap those before.
-void TransposeTiles(Plane in, int64_t lines, int64_t bytes, Plane out) {
-  if (lines < kTileLines || bytes < kTileBytes) return TransposeByteByByte(in, lines, bytes, out);
-  for (int64_t next_y = 0; next_y < lines; next_y += kTileLines) {
-    const int64_t y = std::min(next_y, lines - kTileLines);
-    for (int64_t next_x = 0; next_x < bytes; next_x += kTileBytes) {
-      const int64_t x = std::min(next_x, bytes - kTileBytes);
-      TransposeTile(in.From(y, x), out.From(x, y));
+// The last tiles overlap those before. Returns false if not even one fits.
+template <typename Bytes>
+bool TransposeWith(Plane in, int64_t lines, int64_t bytes, Plane out) {
+  if (lines < kTileLines<Bytes> || bytes < kTileBytes<Bytes>) return false;
+  for (int64_t next_y = 0; next_y < lines; next_y += kTileLines<Bytes>) {
+    const int64_t y = std::min(next_y, lines - kTileLines<Bytes>);
+    for (int64_t next_x = 0; next_x < bytes; next_x += kTileBytes<Bytes>) {
+      const int64_t x = std::min(next_x, bytes - kTileBytes<Bytes>);
+      TransposeTile<Bytes>(in.From(y, x), out.From(x, y));
     }
   }
+  return true;
+}
+
+void TransposeTiles(Plane in, int64_t lines, int64_t bytes, Plane out) {
+  if (TransposeWith<hn::ScalableTag<uint8_t> >(in, lines, bytes, out)) return;
+  if (TransposeWith<hn::CappedTag<uint8_t, kSquare> >(in, lines, bytes, out)) return;
+  TransposeByteByByte(in, lines, bytes, out);
 }
 
 #endif

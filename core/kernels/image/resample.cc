@@ -166,6 +166,11 @@ Box NeededBox(const Framing& framing) {
   return {lines.begin, columns.begin, lines.size, columns.size};
 }
 
+bool Blends(const Framing& framing) {
+  return Axis(framing.lines, framing.filter).blends() ||
+         Axis(framing.columns, framing.filter).blends();
+}
+
 Status Resample(const ImagePart& source, const Framing& framing, const Column& out,
                 Allocator& memory, std::string_view fill) {
   const Axis lines(framing.lines, framing.filter);
@@ -176,24 +181,24 @@ Status Resample(const ImagePart& source, const Framing& framing, const Column& o
   const Box box = NeededBox(framing);
   const int64_t channels = out.shape(0)[2];
   const int64_t pixel_bytes = channels * SizeOf(out.dtype());
-  const Plane from = Plane{source.pixels.data<uint8_t>(), source.box.width * pixel_bytes}.From(
-      box.top - source.box.top, (box.left - source.box.left) * pixel_bytes);
   const Plane to = Plane{out.data<uint8_t>(), out.shape(0)[1] * pixel_bytes}.From(
       lines.padding_before(), columns.padding_before() * pixel_bytes);
 
-  const bool blends = lines.blends() || columns.blends();
+  const bool blends = Blends(framing);
   const bool keeps_fractions = blends && out.dtype() != DType::kUInt8;
   FL_ASSIGN_OR_RETURN(const LineFilter down, lines.MakeFilter(keeps_fractions, memory));
   FL_ASSIGN_OR_RETURN(const LineFilter across, columns.MakeFilter(keeps_fractions, memory));
-  if (!blends) {
-    Pick(from, down.taps(), across.taps(), columns.is_a_plain_crop(), pixel_bytes, to);
-    return OkStatus();
-  }
   // Orders the two passes as Pillow 13 does, since the order decides the rounding. It also keeps
   // the intermediate image small when the source is thin.
   const bool down_first = lines.shrinkage() > std::max<int64_t>(2 * columns.shrinkage(), 0);
-  return SeparableFilter{down, across, down_first}.Apply(from, {box.height, box.width, channels},
-                                                         out.dtype(), to, memory);
+  const SeparableFilter filter = {down, across, down_first};
+  if (source.planes) return filter.Apply(*source.planes, box, to, memory);
+
+  const Plane from = Plane{source.pixels.data<uint8_t>(), source.box.width * pixel_bytes}.From(
+      box.top - source.box.top, (box.left - source.box.left) * pixel_bytes);
+  if (blends) return filter.Apply(from, {box.height, box.width, channels}, out.dtype(), to, memory);
+  Pick(from, down.taps(), across.taps(), columns.is_a_plain_crop(), pixel_bytes, to);
+  return OkStatus();
 }
 
 }  // namespace feedline

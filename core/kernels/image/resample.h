@@ -59,8 +59,12 @@ struct Framing {
 // The part of the source that the result depends on, or one pixel if there is none.
 Box NeededBox(const Framing& framing);
 
-// `source` must cover NeededBox(framing). Only uint8, uint16 and float pixels can be blended. `out`
-// is one row. `fill` has the bytes of a pixel of padding, which is black without them.
+// Whether the result's pixels are blends of several, and not copies of one.
+bool Blends(const Framing& framing);
+
+// `source` must cover NeededBox(framing), and may have planes only if Blends(framing). Only uint8,
+// uint16 and float pixels can be blended. `out` is one row. `fill` has the bytes of a pixel of
+// padding, which is black without them.
 Status Resample(const ImagePart& source, const Framing& framing, const Column& out,
                 Allocator& memory, std::string_view fill = {});
 

@@ -24,7 +24,7 @@ float Lanczos(float x) {
 }
 
 float Triangle(float x) { return 1 - x; }
-float Box(float x) { return x < 0.5F ? 1.0F : x == 0.5F ? 0.5F : 0.0F; }
+float BoxWeight(float x) { return x < 0.5F ? 1.0F : x == 0.5F ? 0.5F : 0.0F; }
 float Gaussian(float x) { return x < 1.5F ? static_cast<float>(std::exp(-2.0 * (x * x))) : 0; }
 
 float KeysCubic(float x) {
@@ -40,7 +40,7 @@ float MitchellCubic(float x) {
 // In the order of v1::ScaleAndTranslate::Filter.
 constexpr std::array<ScaleFilter, v1::ScaleAndTranslate::Filter_ARRAYSIZE> kFilters = {{
     {1, Triangle},
-    {1, Box},
+    {1, BoxWeight},
     {1.5, Gaussian},
     {2, KeysCubic},
     {2, MitchellCubic},

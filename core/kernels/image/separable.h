@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "core/formats/jpeg/planes.h"
 #include "core/kernels/image/pixel_loops.h"
 #include "core/tensor/column.h"
 
@@ -75,6 +76,8 @@ struct SeparableFilter {
   // `in` has the height, width and channels of `shape`. The pixels are rounded to `dtype` after
   // each pass, as in Pillow.
   Status Apply(Plane in, const Shape& shape, DType dtype, Plane out, Allocator& memory) const;
+  // Likewise for the pixels that `in` has in `box`, which are converted a few lines at a time.
+  Status Apply(const jpeg::Planes& in, const Box& box, Plane out, Allocator& memory) const;
 
   const LineFilter& down;
   const LineFilter& across;

@@ -83,8 +83,11 @@ class JpegMaker {
 };
 
 TEST(Jpeg, EveryTargetGivesLibjpegsPixelsWithAndWithoutAnIndex) {
+  const int64_t supported = hwy::SupportedTargets();
   for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    hwy::SetSupportedTargetsForTest(target);
+    // A processor also has the lesser targets, which are the higher bits. Not all loops have
+    // AVX-512.
+    hwy::SetSupportedTargetsForTest(supported & -target);
     for (int seed = 0; seed < 250; ++seed) {
       JpegMaker maker(seed);
       const std::string bytes = maker.Make();
@@ -95,7 +98,7 @@ TEST(Jpeg, EveryTargetGivesLibjpegsPixelsWithAndWithoutAnIndex) {
         ASSERT_TRUE(DecodesAsLibjpeg(bytes, header, options, maker.DrawBox(header), index))
             << hwy::TargetName(target) << ", seed " << seed << ", crop " << crop;
         // Only our decoder makes one, and only once.
-        ASSERT_EQ(index.additions, jpeg::HasLoops() ? 1 : 0) << seed;
+        ASSERT_EQ(index.additions, jpeg::StripsAtOnce() > 0 ? 1 : 0) << seed;
       }
     }
   }
