@@ -21,7 +21,7 @@ endforeach()
 # Compiled in every build, so that it is linted and can't go stale.
 add_library(feedline_fuzz_targets OBJECT fuzz/fuzzer.cc)
 target_link_libraries(feedline_fuzz_targets PUBLIC
-  core::tfdata core::formats::audio feedline::client arrow::arrow PkgConfig::zstd)
+  core::tfdata core::formats::audio feedline::client arrow::parquet arrow::arrow PkgConfig::zstd)
 target_include_directories(feedline_fuzz_targets PRIVATE ${PROJECT_BINARY_DIR}/folders/tests)
 if(FEEDLINE_SANITIZE MATCHES fuzzer)
   add_executable(feedline_fuzzer)

@@ -5,15 +5,18 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <numeric>
 #include <semaphore>
 #include <thread>
 
 #include <arrow/util/compression.h>
+#include <parquet/encoding.h>
 
 #include "core/base/hash.h"
 #include "core/formats/audio/flac_frame.h"
 #include "core/formats/audio/vorbis_setup.h"
 #include "core/formats/records/example.h"
+#include "core/formats/tables/dictionary_indices.h"
 #include "core/formats/tables/snappy.h"
 #include "core/io/row_counts.h"
 #include "core/plan/request.h"
@@ -159,6 +162,30 @@ void FuzzSnappy(std::string_view input) {
   if (!made.ok() || !std::equal(ours.begin(), ours.begin() + *size, theirs.begin())) std::abort();
 }
 
+// Whatever is accepted must be what Arrow gives. The first byte says how many to read at a time.
+void FuzzDictionaryIndices(std::string_view input) {
+  if (input.empty()) return;
+  constexpr int kMostValues = 4096;
+  const int count = 1 + static_cast<uint8_t>(input[0]);
+  input.remove_prefix(1);
+  std::vector<uint32_t> dictionary(1000);
+  std::iota(dictionary.begin(), dictionary.end(), 0);
+  DictionaryIndices indices(input);
+  std::vector<uint32_t> ours(count);
+  std::vector<int32_t> theirs(count);
+  const auto library = parquet::MakeDictDecoder<parquet::Int32Type>();
+  for (int done = 0; done < kMostValues && indices.LookUp<uint32_t>(dictionary, ours);
+       done += count) {
+    if (done == 0) {
+      library->SetData(2 * kMostValues, reinterpret_cast<const uint8_t*>(input.data()),
+                       static_cast<int>(input.size()));
+    }
+    library->DecodeIndices(count, theirs.data());
+    if (!std::ranges::equal(ours, theirs, [](auto a, auto b) { return std::cmp_equal(a, b); }))
+      std::abort();
+  }
+}
+
 // The first bytes choose the options and two boxes, of which the second is decoded with the index.
 void FuzzJpeg(std::string_view input) {
   constexpr size_t kChoices = 9;
@@ -260,6 +287,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
       {"frames", feedline::FuzzFrames},
       {"row_counts", feedline::FuzzRowCounts},
       {"snappy", feedline::FuzzSnappy},
+      {"dictionary_indices", feedline::FuzzDictionaryIndices},
       {"jpeg", feedline::FuzzJpeg},
       {"flac_frame", feedline::FuzzFlacFrame},
       {"vorbis_setup", feedline::FuzzVorbisSetup},

@@ -136,6 +136,12 @@ def row_counts(data):
     return "row_counts", [], [struct.pack(f"<{len(entry)}q", *entry) for entry in entries]
 
 
+def dictionary_indices(data):
+    packed = np.random.default_rng(0).bytes(90)
+    pages = [b"\x09\x15" + packed + b"\x20\x07\x01", b"\x00\x09", b"\x20\x03" + bytes(32)]
+    return "dictionary_indices", [], [bytes([size]) + page for size in (2, 19) for page in pages]
+
+
 def snappy(data):
     texts = [np.arange(99).tobytes(), b"ab" * 99, np.random.default_rng(0).bytes(300) * 2]
     return "snappy", [], [pa.compress(text, "snappy", asbytes=True) for text in texts]
@@ -490,6 +496,7 @@ TARGETS = {
     target.__name__: target
     for target in (
         *(spec, graph, cursor, changed_cursor, outline, frames, examples, row_counts, snappy),
+        dictionary_indices,
         *(tfrecord, text, csv, jsonl, tar, array, parquet, parquet_numbers, arrow),
         *(recording, flac_frame, vorbis_setup),
         *(image, jpeg, video, content_pack, tokenizer, tokenizer_json, parse_json),

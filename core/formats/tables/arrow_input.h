@@ -23,7 +23,7 @@ class ArrowInput final : public arrow::io::RandomAccessFile {
   const File& file() const { return reader_.file(); }
   ReadAhead& reader() { return reader_; }
   // The pool must outlive the buffers that come from it.
-  std::shared_ptr<arrow::MemoryPool> pool() const { return pool_; }
+  const std::shared_ptr<ArrowPool>& pool() const { return pool_; }
 
   // Runs calls to Arrow, which may throw. A failure counts as damage unless a read or an allocation
   // caused it, or Arrow lacks a feature.

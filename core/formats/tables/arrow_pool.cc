@@ -8,23 +8,26 @@
 
 namespace feedline {
 
-arrow::Status ArrowPool::Allocate(int64_t size, int64_t /*alignment*/, uint8_t** out) {
+arrow::Result<Buffer> ArrowPool::AllocateBuffer(int64_t size) {
   // Never 0, so that each block has its own address.
-  const int64_t capacity = std::max<int64_t>(size, 1);
   StatusOr<Buffer> bytes =
       size >= 0 && size <= TableReader::kMaxBufferBytes
-          ? allocator_.Allocate(capacity)
+          ? allocator_.Allocate(std::max<int64_t>(size, 1))
           : BadData(
                 "a page or batch would take {} bytes, and the limit is {}. If the file is not "
                 "damaged, write it again with smaller pages or batches",
                 size, TableReader::kMaxBufferBytes);
+  if (bytes.ok()) return *std::move(bytes);
   const Lock lock(mutex_);
-  if (!bytes.ok()) {
-    refusal_ = bytes.status();
-    return arrow::Status::OutOfMemory("refused");
-  }
-  *out = reinterpret_cast<uint8_t*>(bytes->get());
-  allocated_.emplace(*out, Block{*std::move(bytes), capacity});
+  refusal_ = bytes.status();
+  return arrow::Status::OutOfMemory("refused");
+}
+
+arrow::Status ArrowPool::Allocate(int64_t size, int64_t /*alignment*/, uint8_t** out) {
+  ARROW_ASSIGN_OR_RAISE(Buffer bytes, AllocateBuffer(size));
+  *out = reinterpret_cast<uint8_t*>(bytes.get());
+  const Lock lock(mutex_);
+  allocated_.emplace(*out, Block{std::move(bytes), size});
   return arrow::Status::OK();
 }
 

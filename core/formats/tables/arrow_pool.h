@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include <arrow/memory_pool.h>
+#include <arrow/result.h>
 
 #include "core/base/mutex.h"
 #include "core/tensor/buffer.h"
@@ -20,6 +21,9 @@ class ArrowPool final : public arrow::MemoryPool {
   arrow::Status Reallocate(int64_t old_size, int64_t new_size, int64_t alignment,
                            uint8_t** bytes) override;
   void Free(uint8_t* bytes, int64_t size, int64_t alignment) override;
+
+  // For our own decoders. It spares Arrow's bookkeeping, and fails as Allocate does.
+  arrow::Result<Buffer> AllocateBuffer(int64_t size);
 
   // The allocator does the counting.
   int64_t bytes_allocated() const override { return -1; }

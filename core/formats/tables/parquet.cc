@@ -216,9 +216,9 @@ class ParquetReader final : public TableReader {
     for (const int column : columns_) {
       std::unique_ptr<NumberReader> reader;
       if (reads_numbers_) {
-        reader =
-            NumberReader::Open(fields_[column], *metadata_->schema()->Column(column),
-                               *group->ColumnChunk(column), decoded_.rows, input_, properties_);
+        reader = NumberReader::Open(fields_[column], *metadata_->schema()->Column(column),
+                                    *group->ColumnChunk(column), decoded_.rows, input_, properties_,
+                                    *input_->pool());
       }
       if (reader == nullptr) others.push_back(column);
       if (reader != nullptr) number_readers_[column] = std::move(reader);
@@ -295,7 +295,7 @@ class ParquetReader final : public TableReader {
     struct Owner {
       std::shared_ptr<arrow::MemoryPool> pool;
       std::shared_ptr<const void> theirs;
-      arrow::BufferVector buffers;
+      std::vector<Buffer> buffers;
     };
     const auto owner = std::make_shared<Owner>(Owner{input_->pool()});
     TableBatch batch = {std::vector<std::vector<TableArray>>(numbers_.size())};

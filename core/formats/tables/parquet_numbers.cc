@@ -52,7 +52,7 @@ bool SeemsNarrow(const parquet::ColumnChunkMetaData& chunk) {
 // One array that is being decoded.
 class GrowingArray {
  public:
-  GrowingArray(Kind kind, int64_t width, arrow::MemoryPool* pool)
+  GrowingArray(Kind kind, int64_t width, ArrowPool& pool)
       : array_{.kind = kind, .width = width}, pool_(pool) {}
 
   char* Reserve(int64_t bytes) { return Grow(data_, bytes, /*fill=*/std::nullopt); }
@@ -62,44 +62,44 @@ class GrowingArray {
     arrow::bit_util::ClearBit(reinterpret_cast<uint8_t*>(bits), index);
   }
 
-  TableArray Finish(int64_t length, arrow::BufferVector& buffers) {
+  TableArray Finish(int64_t length, std::vector<Buffer>& buffers) {
     array_.length = length;
-    array_.has_nulls = validity_ != nullptr;
+    array_.has_nulls = validity_.bytes != nullptr;
     if (array_.has_nulls) Grow(validity_, length / 8 + 1, '\xff');
-    for (const std::shared_ptr<arrow::Buffer> buffer : {validity_, data_}) {
-      TableBuffer& place = array_.buffers.emplace_back();
-      if (buffer == nullptr) continue;
-      place = {.memory = buffer->data_as<char>(), .size = buffer->size()};
-      buffers.push_back(buffer);
-    }
-    array_.buffers.emplace_back();
+    array_.buffers = {{.memory = validity_.bytes.get(), .size = validity_.size},
+                      {.memory = data_.bytes.get(), .size = data_.size},
+                      {}};
+    if (array_.has_nulls) buffers.push_back(std::move(validity_.bytes));
+    buffers.push_back(std::move(data_.bytes));
     return std::move(array_);
   }
 
  private:
-  char* Grow(std::shared_ptr<arrow::ResizableBuffer>& buffer, int64_t bytes,
-             std::optional<char> fill) {
-    const int64_t size = buffer != nullptr ? buffer->size() : 0;
-    if (buffer == nullptr) {
-      PARQUET_ASSIGN_OR_THROW(buffer, arrow::AllocateResizableBuffer(bytes, pool_));
-    } else if (bytes > size) {
-      PARQUET_THROW_NOT_OK(buffer->Resize(std::max(bytes, size + size / 2)));
-    }
-    char* const start = buffer->mutable_data_as<char>();
-    if (fill) std::fill(start + size, start + buffer->size(), *fill);
-    return start;
+  struct Block {
+    Buffer bytes;
+    int64_t size = 0;
+  };
+
+  char* Grow(Block& block, int64_t bytes, std::optional<char> fill) {
+    if (block.bytes != nullptr && bytes <= block.size) return block.bytes.get();
+    Block grown = {.size = std::max(bytes, block.size + block.size / 2)};
+    PARQUET_ASSIGN_OR_THROW(grown.bytes, pool_.AllocateBuffer(grown.size));
+    char* const added = std::copy_n(block.bytes.get(), block.size, grown.bytes.get());
+    if (fill) std::fill_n(added, grown.size - block.size, *fill);
+    block = std::move(grown);
+    return block.bytes.get();
   }
 
   TableArray array_;
-  arrow::MemoryPool* const pool_;
-  std::shared_ptr<arrow::ResizableBuffer> validity_;
-  std::shared_ptr<arrow::ResizableBuffer> data_;
+  ArrowPool& pool_;
+  Block validity_;
+  Block data_;
 };
 
 class SliceReader {
  public:
   SliceReader(NumberPages pages, const TableField& field, const parquet::ColumnDescriptor& column,
-              int64_t width, double levels_per_row, arrow::MemoryPool* pool)
+              int64_t width, double levels_per_row, ArrowPool& pool)
       : pages_(std::move(pages)),
         axes_(field.axes),
         dtype_(field.dtype),
@@ -112,7 +112,7 @@ class SliceReader {
 
   int64_t dictionary_bytes() const { return pages_.dictionary_bytes(); }
 
-  std::vector<TableArray> Read(int64_t rows, arrow::BufferVector& buffers) {
+  std::vector<TableArray> Read(int64_t rows, std::vector<Buffer>& buffers) {
     Slice slice = {rows, GrowingArray(Kind::kList, sizeof(int32_t), pool_),
                    GrowingArray(Kind::kNumbers, is_narrow_ ? width_ : 0, pool_)};
     // A damaged count must not take much memory, so past this the values grow as they come.
@@ -227,7 +227,7 @@ class SliceReader {
     }
   }
 
-  TableArray FinishLists(Slice& slice, arrow::BufferVector& buffers) const {
+  TableArray FinishLists(Slice& slice, std::vector<Buffer>& buffers) const {
     TableArray lists = slice.lists.Finish(slice.rows, buffers);
     if (axes_[0] == kUnknownSize) return lists;
     Expect(!lists.has_nulls);
@@ -243,7 +243,7 @@ class SliceReader {
   const int64_t width_;
   const bool is_narrow_;
   const double levels_per_row_;
-  arrow::MemoryPool* const pool_;
+  ArrowPool& pool_;
   // The definition levels of a value and of an empty list. Those between are null items, and those
   // below are null lists.
   const int value_level_;
@@ -265,7 +265,7 @@ class ColumnReader final : public NumberReader {
       : slices_(std::move(slices)), rows_left_(rows) {}
 
   std::vector<TableArray> Read(int64_t rows, bool may_decode_ahead,
-                               arrow::BufferVector& buffers) override {
+                               std::vector<Buffer>& buffers) override {
     if (ready_.empty()) Decode(rows, may_decode_ahead ? kBytesPerDictionaryByte : 0);
     Decoded next = std::move(ready_.front());
     ready_.pop_front();
@@ -276,7 +276,7 @@ class ColumnReader final : public NumberReader {
  private:
   struct Decoded {
     std::vector<TableArray> arrays;
-    arrow::BufferVector buffers;
+    std::vector<Buffer> buffers;
   };
 
   void Decode(int64_t slice_rows, int64_t bytes_per_dictionary_byte) {
@@ -287,13 +287,14 @@ class ColumnReader final : public NumberReader {
       Decoded& next = ready_.emplace_back();
       next.arrays = slices_->Read(rows, next.buffers);
       rows_left_ -= rows;
-      for (const auto& buffer : next.buffers) bytes += buffer->size() + kBufferOverhead;
+      for (const TableArray& array : next.arrays)
+        bytes += array.buffers[0].size + array.buffers[1].size + kArrayOverhead;
     } while (rows_left_ > 0 && bytes < bytes_per_dictionary_byte * slices_->dictionary_bytes());
     if (rows_left_ == 0) slices_ = nullptr;
   }
 
   static constexpr int64_t kBytesPerDictionaryByte = 3;
-  static constexpr int64_t kBufferOverhead = 1024;
+  static constexpr int64_t kArrayOverhead = 1024;
 
   std::unique_ptr<SliceReader> slices_;
   int64_t rows_left_;
@@ -313,7 +314,8 @@ std::unique_ptr<NumberReader> NumberReader::Open(const TableField& field,
                                                  const parquet::ColumnChunkMetaData& chunk,
                                                  int64_t rows,
                                                  std::shared_ptr<arrow::io::RandomAccessFile> file,
-                                                 parquet::ReaderProperties properties) {
+                                                 parquet::ReaderProperties properties,
+                                                 ArrowPool& pool) {
   if (!HasPlainNumbers(field, column) || !HasCommonEncodings(chunk) ||
       chunk.crypto_metadata() != nullptr) {
     return nullptr;
@@ -325,9 +327,8 @@ std::unique_ptr<NumberReader> NumberReader::Open(const TableField& field,
       properties.GetStream(std::move(file), start, size), chunk.num_values(),
       is_snappy ? parquet::Compression::UNCOMPRESSED : chunk.compression(), properties, column);
   const int64_t width = SeemsNarrow(chunk) ? sizeof(int32_t) : SizeOf(field.dtype);
-  arrow::MemoryPool* const pool = properties.memory_pool();
   auto slices = std::make_unique<SliceReader>(
-      NumberPages(std::move(pages), is_snappy, column, SizeOf(field.dtype), width, pool), field,
+      NumberPages(std::move(pages), is_snappy, column, SizeOf(field.dtype), width, &pool), field,
       column, width,
       static_cast<double>(chunk.num_values()) / static_cast<double>(std::max<int64_t>(rows, 1)),
       pool);

@@ -1,7 +1,6 @@
 #include "core/formats/tables/parquet_pages.h"
 
 #include <algorithm>
-#include <array>
 
 #include "core/base/endian.h"
 #include "core/formats/tables/snappy.h"
@@ -41,8 +40,7 @@ NumberPages::NumberPages(std::unique_ptr<parquet::PageReader> pages, bool is_sna
       max_definition_(column.max_definition_level()),
       file_width_(file_width),
       width_(width),
-      pool_(pool),
-      indices_(parquet::MakeDictDecoder<parquet::Int32Type>(nullptr, pool)) {}
+      pool_(pool) {}
 
 int64_t NumberPages::Next() {
   while ((page_ = pages_->NextPage()) != nullptr) {
@@ -64,7 +62,7 @@ int64_t NumberPages::Next() {
     } else {
       Expect(dictionary_ != nullptr && (page.encoding() == Encoding::RLE_DICTIONARY ||
                                         page.encoding() == Encoding::PLAIN_DICTIONARY));
-      indices_->SetData(count, Unsigned(values), static_cast<int>(values.size()));
+      indices_ = DictionaryIndices(values);
     }
     return count;
   }
@@ -157,19 +155,7 @@ void NumberPages::CopyPlain(std::string_view& bytes, int64_t count, char* out) c
 
 template <typename T>
 void NumberPages::LookUp(int64_t count, T* out) {
-  const std::span<const T> dictionary = dictionary_->span_as<T>();
-  const auto last = static_cast<int32_t>(dictionary.size()) - 1;
-  std::array<int32_t, 1024> indices;
-  for (int64_t done = 0; done < count; done += std::ssize(indices)) {
-    const auto size = static_cast<int>(std::min(count - done, std::ssize(indices)));
-    Expect(indices_->DecodeIndices(size, indices.data()) == size);
-    // Negative if any index is, or is past the last.
-    uint32_t signs = 0;
-    for (int i = 0; i < size; ++i) signs |= indices[i] | (last - static_cast<uint32_t>(indices[i]));
-    Expect(signs >> 31 == 0);
-#pragma GCC unroll 8
-    for (int i = 0; i < size; ++i) out[done + i] = dictionary[indices[i]];
-  }
+  Expect(indices_.LookUp<T>(dictionary_->span_as<T>(), {out, static_cast<size_t>(count)}));
 }
 
 }  // namespace feedline

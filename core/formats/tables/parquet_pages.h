@@ -7,7 +7,8 @@
 #include <arrow/buffer.h>
 #include <parquet/column_page.h>
 #include <parquet/column_reader.h>
-#include <parquet/encoding.h>
+
+#include "core/formats/tables/dictionary_indices.h"
 
 namespace feedline {
 
@@ -59,7 +60,7 @@ class NumberPages {
   parquet::LevelDecoder definition_;
   // The values that are left, if they are plain. Otherwise `indices_` has them.
   std::optional<std::string_view> plain_;
-  std::unique_ptr<parquet::DictDecoder<parquet::Int32Type>> indices_;
+  DictionaryIndices indices_;
 };
 
 inline void Expect(bool is_as_expected) {
