@@ -136,6 +136,54 @@ def test_a_hugging_face_dataset(workers):
         DataLoader(table.shuffle(seed=1), 3).load_state_dict(state)
 
 
+def plain_tables(folder):
+    rng = np.random.default_rng(0)
+    value, some = datasets.Value, lambda: rng.integers(0, 99, rng.integers(0, 5)).tolist()
+    columns = {
+        "ids": (datasets.List(value("int32")), lambda i: some()),
+        "large": (datasets.LargeList(value("uint64")), lambda i: [2**63 - 1 - i, *some()]),
+        "floats": (datasets.List(value("float32")), lambda i: [i / 3, float("inf")]),
+        "fixed": (datasets.List(value("int8"), length=2), lambda i: [i, -i]),
+        "gaps": (datasets.List(value("int64")), lambda i: {3: None, 30: [1, None]}.get(i, [i])),
+        "label": (datasets.ClassLabel(names=["a", "b"]), lambda i: i % 2),
+        "text": (value("string"), lambda i: None if i == 5 else f"é{i}"),
+        "flag": (value("bool"), lambda i: i % 3 == 0),
+    }
+    table = datasets.Dataset.from_dict(
+        {name: list(map(make, range(40))) for name, (_, make) in columns.items()},
+        datasets.Features({name: feature for name, (feature, _) in columns.items()}),
+    )
+    chunked = table.map(lambda row: row, writer_batch_size=7)
+    chunked.save_to_disk(folder)
+    yield from (table, chunked, datasets.load_from_disk(folder), chunked.select(range(9, 33)))
+    yield from (chunked.shuffle(seed=1), chunked.filter(lambda row: row["flag"]))
+    yield datasets.concatenate_datasets([chunked.select(range(3, 9)), table])
+    yield chunked.rename_column("ids", "other").remove_columns("text").add_column("n", range(40))
+
+
+def test_a_plain_hugging_face_dataset_is_read_from_its_arrays(tmp_path, monkeypatch):
+    for table in plain_tables(tmp_path):
+        order = np.random.default_rng(1).permutation(len(table)).tolist()
+        expected = list(usual.DataLoader(table, 6, sampler=order, collate_fn=repr))
+        loader = DataLoader(table, 6, sampler=order, collate_fn=repr)
+        with monkeypatch.context() as patch:
+            patch.setattr(datasets.Dataset, "__getitems__", lambda *_: pytest.fail("it was asked"))
+            assert list(loader) == expected
+
+
+def test_a_hugging_face_dataset_itself_answers_what_is_not_plain():
+    table = datasets.Dataset.from_dict({"ids": [[i] for i in range(6)], "n": range(6)})
+    assert list(DataLoader(table, 2, sampler=[-1, 0], collate_fn=list)) == [[table[5], table[0]]]
+    with pytest.raises(IndexError, match="out of bounds"):
+        list(DataLoader(table, 2, sampler=[6], collate_fn=list))
+    batches = iter(DataLoader(table, 2, collate_fn=list))
+    assert next(batches) == [{"ids": [0], "n": 0}, {"ids": [1], "n": 1}]
+    table.set_format(columns=["n"])
+    assert next(batches) == [{"n": 2}, {"n": 3}]
+    table.set_transform(lambda rows: {"twice": [2 * n for n in rows["n"]]})
+    assert next(batches) == [{"twice": 8}, {"twice": 10}]
+
+
 def started(loader, count):
     assert len(list(itertools.islice(loader, count))) == count
     return loader

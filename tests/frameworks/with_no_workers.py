@@ -11,7 +11,6 @@ import pytest
 import torch
 from torch.utils import data as usual
 
-from feedline._datasets import stacking
 from feedline.torch import DataLoader
 from tests.frameworks.with_datasets import (
     ORDERS,
@@ -131,6 +130,15 @@ def test_a_late_draw_of_a_waiting_normal_number_is_noticed(normal):
         assert normal() == after
 
 
+def test_a_generator_that_only_late_examples_make_follows_their_own_seeds():
+    def read(batch_size):
+        dataset = Made(40, lambda i: np.random.default_rng().random() if i in (17, 18, 33) else 0.0)
+        return torch.cat(list(DataLoader(dataset, batch_size, seed=1))).tolist()
+
+    assert read(1) == read(5) == read(40)
+    assert len(set(read(5))) == 4
+
+
 def test_the_trainer_may_draw_between_batches():
     seed_trainer()
     drawn = [draw() for _ in DataLoader(Drawing(40), 3, collate_fn=noisy)]
@@ -163,7 +171,6 @@ def test_batches_are_pytorchs_and_those_that_are_kept_stay(make):
     assert_same(list(kept.values()), expected[::3])
 
 
-@pytest.mark.skipif(not stacking._has_huge_pages(), reason="needs huge pages")
 def test_large_examples_are_not_held_until_the_batch_is_whole():
     alive, counts = weakref.WeakSet(), []
 
@@ -174,6 +181,16 @@ def test_large_examples_are_not_held_until_the_batch_is_whole():
 
     assert len(list(DataLoader(Made(32, make), 16))) == 2
     assert max(counts) <= 1
+
+
+def test_a_dropped_batchs_memory_is_used_again_but_not_while_a_view_of_it_is_kept():
+    addresses, views = [], {}
+    for number, batch in enumerate(DataLoader(Made(48, image), 4)):
+        addresses.append(batch.data_ptr())
+        if number in (2, 5):
+            views[number] = batch[1, 0] if number == 2 else batch.numpy()[1, 0]
+    assert {number: float(view.mean()) for number, view in views.items()} == {2: 9, 5: 21}
+    assert len(set(addresses)) <= 5
 
 
 def test_examples_of_unequal_lengths_are_refused():

@@ -10,6 +10,7 @@ from torch.utils.data import StackDataset, Subset, TensorDataset, default_collat
 from feedline._base import random_generators, seeding
 from feedline._datasets import generator_states, global_generators
 from feedline._datasets.arguments import Setup
+from feedline._datasets.arrow_rows import ArrowRows
 from feedline._datasets.collating import quick_collate
 from feedline._datasets.global_generators import GlobalGenerator
 
@@ -37,6 +38,7 @@ class Fetcher:
             setup.is_batched,
         )
         self._takes_batches = setup.is_batched and _takes_batches(setup.dataset)
+        self._arrow_rows = ArrowRows.of(setup.dataset) if setup.is_batched else None
         # Set if it draws no random numbers.
         self._pure_collate = default_convert if setup.collate_fn is default_convert else None
         if setup.collate_fn is default_collate:
@@ -63,6 +65,8 @@ class Fetcher:
         # Those that the dataset and the collate_fn hold, and what they were before this batch.
         self._own: dict[str, Any] = {}
         self._own_states: generator_states.States = {}
+        # Whether examples have made generators with no seed.
+        self._makes_generators = False
         self._probes = _PROBES
         self._find_generators()
         self._called: list[Callable[[Any], Any]] = []
@@ -111,6 +115,8 @@ class Fetcher:
         return self._call(self._collate, given, seed)
 
     def _examples(self, indices: list[Any], seed: int) -> Any:
+        if self._arrow_rows and (rows := self._arrow_rows.read(indices)):
+            return rows
         if self._takes_batches:
             return self._call(self._dataset.__getitems__, indices, seed)
         examples: list[Any] = []
@@ -147,12 +153,15 @@ class Fetcher:
 
     def _each(self, indices: Sequence[Any], seed: int, first: int) -> list[Any]:
         dataset, examples = self._dataset, []
-        # It returns None.
-        begin: Any = self._seed_used if self._used or self._own else seeding.begin_call
         while self._moves is not False and first < len(indices):
-            begin(seed + first)
+            self._seed_used(seed + first)
             examples.append(self._kept(dataset[indices[first]], first))
             first += 1
+        if not (self._used or self._own or self._makes_generators):
+            seeding.begin_call(seed)
+            return examples + [dataset[index] for index in indices[first:]]
+        # It returns None.
+        begin: Any = self._seed_used
         rest = enumerate(indices[first:], seed + first)
         return examples + [begin(own_seed) or dataset[index] for own_seed, index in rest]
 
@@ -202,6 +211,9 @@ class Fetcher:
         if drawn := [generator for generator in self._unused if generator.has_moved()]:
             self._used += drawn
             self._unused = [generator for generator in self._unused if generator not in drawn]
+        if not self._makes_generators and seeding.has_made_generator():
+            self._makes_generators = True
+            return True
         return bool(drawn)
 
     def _find_generators(self) -> None:

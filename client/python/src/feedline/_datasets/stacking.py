@@ -1,8 +1,9 @@
 """Stacks large tensors straight in the memory that the trainer will read."""
 
-import functools
+import collections
 import mmap
-import pathlib
+import weakref
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,10 @@ from torch.utils.data._utils import collate
 
 from feedline._datasets.segments import MIN_BYTES, Lender
 
-_HUGE_PAGE = 2 << 20
 # The heap serves smaller batches well.
-_MIN_MAPPED_BYTES = 4 * _HUGE_PAGE
+_MIN_MAPPED_BYTES = 8 << 20
+# As for an image and its mask. More would pile up where the sizes of batches vary.
+_MAX_SPARE_MAPPINGS = 2
 
 
 class Stacker:
@@ -101,40 +103,43 @@ class WorkerStacker(Stacker):
 
 
 class TrainerStacker(Stacker):
-    """Gives a large batch a mapping of its own, in huge pages. PyTorch's memory is touched 4 KB at
-    a time, which takes longer than the copy, and leaves batch-sized holes in the heap."""
+    """Gives a large batch a mapping of its own, and uses that again once the trainer has dropped
+    the batch. Fresh pages take longer than the copy, and PyTorch's leave holes in the heap."""
 
     def __init__(self) -> None:
         super().__init__()
         # glibc keeps freed memory up to twice the largest block that it has seen. With no batch on
         # the heap, it would hand back each example's pages, and fault them in again.
         np.empty(_MIN_MAPPED_BYTES, np.uint8)
+        self._spare: collections.deque[mmap.mmap] = collections.deque(maxlen=_MAX_SPARE_MAPPINGS)
 
     def _allocate(self, row: Any, count: int) -> Any:
         size = row.nbytes * count
         # PyTorch would keep another order of the axes, such as channels_last.
         if size < _MIN_MAPPED_BYTES or not row.is_contiguous():
             return None
-        if self._usual is not collate.collate_tensor_fn or not _has_huge_pages():
+        if self._usual is not collate.collate_tensor_fn:
             return None
         try:
-            memory = mmap.mmap(-1, size + 2 * _HUGE_PAGE, mmap.MAP_PRIVATE)
-            memory.madvise(mmap.MADV_HUGEPAGE)
+            memory = self._mapping(size)
         except OSError:  # The process has too many mappings.
             return None
-        # Only whole, aligned huge pages are used. The slack is never touched.
         array = np.frombuffer(memory, np.uint8)
-        start = -array.ctypes.data % _HUGE_PAGE
-        return _as_rows(array[start : start + size], row, count)
+        weakref.finalize(array, _put_back, weakref.ref(self._spare), memory).atexit = False
+        return _as_rows(array, row, count)
+
+    def _mapping(self, size: int) -> mmap.mmap:
+        # A batch may be dropped on any thread, so the deque is never iterated.
+        for _ in range(len(self._spare)):
+            if len(memory := self._spare.popleft()) == size:
+                return memory
+            self._spare.append(memory)
+        return mmap.mmap(-1, size, mmap.MAP_PRIVATE)
 
 
-@functools.cache
-def _has_huge_pages() -> bool:
-    try:
-        setting = pathlib.Path("/sys/kernel/mm/transparent_hugepage/enabled").read_text()
-    except OSError:
-        return False
-    return "[never]" not in setting and hasattr(mmap, "MADV_HUGEPAGE")
+def _put_back(spare: Callable[[], Any], memory: mmap.mmap) -> None:
+    if (mappings := spare()) is not None:
+        mappings.append(memory)
 
 
 def _as_rows(memory: Any, row: Any, count: int) -> Any:
