@@ -131,15 +131,19 @@ class Measures:
         """The same files are divided among the sources."""
         files = sorted(map(str, self._data.folder("shards").iterdir()))[:1000]
 
-        def seconds_for(elements: int, sources: int) -> float:
+        def microseconds(sources: int, size: int) -> float:
+            """What two million more elements cost, which leaves out the start."""
             lines = [fl.text_lines(files[i::sources]).repeat() for i in range(sources)]
-            return self._job(fl.mix(lines).batch(256), steps=elements // 256)().cpu_seconds
+            dataset = fl.mix(lines).batch(size)
+            few, many = (self._job(dataset, steps=n * 10**6 // size)() for n in (1, 3))
+            return (many.cpu_seconds - few.cpu_seconds) / 2
 
-        costs = [seconds_for(3_000_000, n) - seconds_for(1_000_000, n) for n in (2, 1000)]
-        yield (
-            "CPU for each element of a `mix`: 2 sources, 1,000",
-            ", ".join(f"{cost / 2:.2f} µs" for cost in costs),
-        )
+        for size in (256, 8):
+            costs = self._in_turns(*(functools.partial(microseconds, n, size) for n in (2, 1000)))
+            yield (
+                f"CPU for each element of a `mix` in batches of {size}: 2 sources, 1,000",
+                ", ".join(f"{statistics.median(own):.2f} µs" for own in costs),
+            )
 
     def memory(self) -> Iterator[Row]:
         limit = 512 << 20

@@ -48,9 +48,20 @@ def _train(dataset: fl.Dataset, rank: int, ranks: int) -> tuple[int, float]:
         for _ in loader:
             _step.wait()
         daemon = _process_behind(loader.client.address)
-        used = cpu_seconds(daemon)
+        used = _cpu_once_idle(daemon)
         _step.wait()
     return daemon, used
+
+
+def _cpu_once_idle(daemon: int) -> float:
+    """A loader reads ahead into the next epoch, and how far it has got would depend on timing."""
+    used = cpu_seconds(daemon)
+    for _ in range(100):
+        time.sleep(0.2)
+        before, used = used, cpu_seconds(daemon)
+        if used - before < 0.015:
+            break
+    return used
 
 
 def _process_behind(address: str) -> int:

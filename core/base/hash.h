@@ -2,13 +2,33 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string_view>
 #include <utility>
+
+struct XXH3_state_s;
 
 namespace feedline {
 
 // XXH3, 64 bits.
 uint64_t Hash(std::string_view bytes, uint64_t seed = 0);
+
+// Gives the Hash of many texts that start alike, without reading that start again.
+class HashedPrefix {
+ public:
+  explicit HashedPrefix(std::string_view prefix);
+  uint64_t HashWith(std::string_view rest) const;
+
+ private:
+  struct Free {
+    void operator()(XXH3_state_s* state) const;
+  };
+  using State = std::unique_ptr<XXH3_state_s, Free>;
+
+  static State NewState();
+
+  State state_;
+};
 
 // XXH3, 128 bits: enough to stand for the bytes.
 using WideHash = std::pair<uint64_t, uint64_t>;

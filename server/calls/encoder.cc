@@ -12,6 +12,14 @@ constexpr int64_t kMaxBatchesPerTake = 1024;
 // Bounds a response whose batches are compacted or in shared memory. The bound is high, since such
 // a response costs about the same however many batches it holds.
 constexpr int64_t kMaxBytesPerTake = 8 << 20;
+// The client holds the whole cursor of each batch that it has unpacked.
+constexpr int64_t kMaxCursorBytesPerTake = 1 << 20;
+// A smaller saving is not worth the client's work.
+constexpr size_t kLeastCursorBytesToKeep = 2048;
+
+std::string_view BeginningOf(const CursorHalves& cursor) {
+  return cursor.beginning != nullptr ? std::string_view(cursor.beginning->bytes) : "";
+}
 
 }  // namespace
 
@@ -27,8 +35,10 @@ std::optional<Status> Encoder::Feed(Framer& framer, int crowding) {
         std::make_shared<Destination>(Destination{memory, may_compact_ && memory == nullptr});
     open_->stream->MakeFor(destination_);
   }
-  Delivery delivery = open_->stream->Take(std::min(bytes_per_take_, kMaxBytesPerTake / crowding),
-                                          kMaxBatchesPerTake);
+  const int64_t cursor_bytes = std::ssize(BeginningOf(cursor_)) + std::ssize(cursor_.ending) + 1;
+  Delivery delivery = open_->stream->Take(
+      std::min(bytes_per_take_, kMaxBytesPerTake / crowding),
+      std::clamp<int64_t>(kMaxCursorBytesPerTake / cursor_bytes, 1, kMaxBatchesPerTake));
 
   const int64_t now = MonotonicNanos();
   const bool is_empty = delivery.batches.empty() && delivery.is_wanted && !delivery.end;
@@ -70,7 +80,7 @@ Framer::EncodedBatch Encoder::Encode(Batch batch) {
   header.set_index(batch.index);
   header.set_epoch(batch.epoch);
   header.set_index_in_epoch(batch.index_in_epoch);
-  header.set_cursor(std::move(batch.cursor));
+  Encode(std::move(batch.cursor), header);
   const bool is_compact = batch.destination != nullptr && batch.destination->is_compact;
   for (PackedTensor& tensor : batch.parts) {
     v1::BatchHeader::Part& part = *header.add_parts();
@@ -81,6 +91,17 @@ Framer::EncodedBatch Encoder::Encode(Batch batch) {
     encoded.payload.push_back(std::move(bytes));
   }
   return encoded;
+}
+
+void Encoder::Encode(CursorHalves cursor, v1::BatchHeader& header) {
+  const std::string_view before = BeginningOf(cursor_);
+  const std::string_view now = BeginningOf(cursor);
+  const bool keeps = may_shorten_cursors_ && before.size() >= kLeastCursorBytesToKeep &&
+                     (cursor.beginning == cursor_.beginning || now.starts_with(before));
+  const size_t kept = keeps ? before.size() : 0;
+  header.set_kept_cursor_bytes(static_cast<int64_t>(kept));
+  header.mutable_cursor()->assign(now.substr(kept)).append(cursor.ending);
+  cursor_ = std::move(cursor);
 }
 
 Framer::Bytes Encoder::Encode(PackedTensor& tensor, bool is_compact, v1::BatchHeader::Part& part) {

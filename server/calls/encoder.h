@@ -17,12 +17,13 @@ class Encoder {
  public:
   // `writer` and `socket` may be null. `wake_soon` must arrange for Feed to be called again
   // shortly.
-  Encoder(std::shared_ptr<OpenStream> open, int lane, bool may_compact,
+  Encoder(std::shared_ptr<OpenStream> open, const v1::StreamRequest& request,
           std::unique_ptr<SharedMemoryWriter> writer, std::shared_ptr<DataSocket> socket,
           std::function<void()> wake_soon)
       : open_(std::move(open)),
-        lane_(lane),
-        may_compact_(may_compact),
+        lane_(request.lane()),
+        may_compact_(request.accepts_compact_parts()),
+        may_shorten_cursors_(request.accepts_short_cursors()),
         writer_(std::move(writer)),
         socket_(std::move(socket)),
         wake_soon_(std::move(wake_soon)) {}
@@ -39,15 +40,19 @@ class Encoder {
 
  private:
   Framer::EncodedBatch Encode(Batch batch);
+  void Encode(CursorHalves cursor, v1::BatchHeader& header);
   Framer::Bytes Encode(PackedTensor& tensor, bool is_compact, v1::BatchHeader::Part& part);
 
   const std::shared_ptr<OpenStream> open_;
   const int lane_;
   const bool may_compact_;
+  const bool may_shorten_cursors_;
   const std::unique_ptr<SharedMemoryWriter> writer_;
   const std::shared_ptr<DataSocket> socket_;
   const std::function<void()> wake_soon_;
   std::shared_ptr<const Destination> destination_;
+  // Of the batch that was encoded last.
+  CursorHalves cursor_;
   // The stream's final status, while its last bytes are on their way to the data socket.
   std::optional<Status> end_;
   // How many bytes of batches fill one response, judging by how much the last ones shrank.

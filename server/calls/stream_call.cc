@@ -136,8 +136,7 @@ class Reactor : public GrpcReactor,
     header.set_stream_id(id);
     header_ = std::move(header);
     const auto wake_soon = [this, id, on_ready] { state_.waker.WakeSoon(id, on_ready); };
-    encoder_ = std::make_unique<Encoder>(lifecycle_.stream(), request.lane(),
-                                         request.accepts_compact_parts(), std::move(writer),
+    encoder_ = std::make_unique<Encoder>(lifecycle_.stream(), request, std::move(writer),
                                          std::move(socket), wake_soon);
     reported_nanos_ = MonotonicNanos();
     return OkStatus();

@@ -167,7 +167,7 @@ bool Feed::Take(Actions& actions) {
     const StatusOr<grpc::ByteBuffer> message =
         CatchExceptions([&] { return EncodeElement(batch, *leaves); });
     if (message.ok()) {
-      backlog_.Add(*message, std::move(batch.cursor));
+      backlog_.Add(*message, batch.cursor.Whole());
       return true;
     }
     delivery.end = message.status();

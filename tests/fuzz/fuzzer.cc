@@ -96,7 +96,8 @@ void FuzzGraph(std::string_view input) {
 // The checksum is made to fit, or nothing would get past it.
 void FuzzCursor(std::string_view input) {
   v1::StreamRequest request = ChooseRequest(input);
-  request.set_cursor(FinishCursor(std::string(input), {}));
+  request.set_cursor(
+      FinishCursor(std::make_shared<CursorBeginning>(std::string(input)), {}).Whole());
   RunStream(request);
 }
 
@@ -109,7 +110,8 @@ void FuzzOutline(std::string_view input) {
   packed.resize(ZSTD_compress(packed.data(), packed.size(), input.data(), input.size(), 1));
   request.set_cursor(
       FinishCursor(BeginCursor(cursor.identity, cursor.snapshot, cursor.winners, cursor.layouts),
-                   cursor.consumed));
+                   cursor.consumed)
+          .Whole());
   RunStream(request);
 }
 

@@ -147,7 +147,8 @@ class Driver {
       const bool is_last = row + 1 == unit.rows.size();
       elements.push_back({unit.epoch, ElementText(evaluated.columns, row),
                           FinishCursor(is_last ? unit.cursor_after : unit.cursor_within,
-                                       {unit.first_index + row + 1})});
+                                       {unit.first_index + row + 1})
+                              .Whole()});
     }
     return evaluated.error;
   }

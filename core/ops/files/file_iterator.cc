@@ -30,6 +30,13 @@ class FileIterator final : public Iterator {
     NoteInLog(/*is_whole=*/false);
   }
 
+  void Prefetch() const override {
+    __builtin_prefetch(&feed_);
+    if (run_ == nullptr) return;
+    __builtin_prefetch(run_.get(), 1);
+    __builtin_prefetch(&run_->count);
+  }
+
  private:
   Step Produce(int64_t max_rows, Rows* out) override {
     if (file_ == end_) return Step::End();

@@ -1,5 +1,6 @@
 #include "core/ops/order/mix_iterator.h"
 
+#include <array>
 #include <queue>
 
 #include "core/base/hash.h"
@@ -8,6 +9,9 @@
 
 namespace feedline {
 namespace {
+
+constexpr size_t kManyInputs = 64;
+constexpr int64_t kDrawsAhead = 32;
 
 // Gives an input's rows one at a time, and writes the size of each to `size`.
 class SizedIterator final : public Iterator {
@@ -171,8 +175,27 @@ class MixIterator final : public SteppingIterator {
   std::optional<int> Choose() {
     if (phases().empty()) return 0;
     if (is_by_size()) return behind_.empty() ? std::nullopt : std::optional(behind_.top().second);
-    const uint64_t bits = uint64_t{random_.Word(2 * draws_)} << 32 | random_.Word(2 * draws_ + 1);
+    if (sources_.size() >= kManyInputs && draws_ % kDrawsAhead == 0) PrefetchInputs();
+    return Draw(draws_);
+  }
+
+  std::optional<int> Draw(int64_t number) {
+    const uint64_t bits = uint64_t{random_.Word(2 * number)} << 32 | random_.Word(2 * number + 1);
     return choice_(static_cast<double>(bits >> 11) * 0x1p-53);
+  }
+
+  // Many inputs' states don't fit the processor's cache, so the coming ones are fetched at once.
+  void PrefetchInputs() {
+    std::array<const Source*, kDrawsAhead> coming;
+    for (int64_t number = draws_; const Source*& source : coming) {
+      const int chosen = Draw(number++).value_or(0);
+      __builtin_prefetch(source = &sources_[chosen]);
+      __builtin_prefetch(&CountersOf(chosen).rows_mixed, 1);
+    }
+    for (const Source* source : coming) __builtin_prefetch(source->input.get());
+    for (const Source* source : coming) {
+      if (source->input != nullptr) source->input->Prefetch();
+    }
   }
 
   Step TakeStep(int64_t /*max_rows*/, Rows* out) override {

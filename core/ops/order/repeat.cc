@@ -22,6 +22,11 @@ class RepeatIterator final : public Iterator {
         .Input(input_, context_, [this](const Permit& permit) { return OpenInput(permit); });
   }
 
+  void Prefetch() const override {
+    __builtin_prefetch(&passes_reported_, 1);
+    if (input_ != nullptr) input_->Prefetch();
+  }
+
  private:
   Step Produce(int64_t max_rows, Rows* out) override {
     if (input_ == nullptr) {

@@ -1,9 +1,9 @@
 #include "core/runtime/cursor/cursor.h"
 
 #include <algorithm>
+#include <map>
 
 #include "core/base/endian.h"
-#include "core/base/hash.h"
 #include "feedline/v1/cursor.pb.h"
 
 namespace feedline {
@@ -88,9 +88,9 @@ void Consumed::Add(int64_t index, bool overtook) {
   }
 }
 
-std::string BeginCursor(const StreamIdentity& identity, const Snapshot& snapshot,
-                        const std::vector<int64_t>& winners,
-                        const std::vector<SourceLayout>& layouts) {
+BeginningPtr BeginCursor(const StreamIdentity& identity, const Snapshot& snapshot,
+                         const std::vector<int64_t>& winners,
+                         const std::vector<SourceLayout>& layouts) {
   v1::Cursor proto;
   proto.set_version(kVersion);
   proto.set_spec_fingerprint(identity.spec_fingerprint);
@@ -129,20 +129,25 @@ std::string BeginCursor(const StreamIdentity& identity, const Snapshot& snapshot
   out.set_era(snapshot.era);
   out.set_oldest_era(snapshot.oldest_era);
   out.mutable_positions()->Add(snapshot.positions.begin(), snapshot.positions.end());
-  return proto.SerializeAsString();
+  return std::make_shared<CursorBeginning>(proto.SerializeAsString());
 }
 
-std::string FinishCursor(const std::string& beginning, const Consumed& consumed) {
+BeginningPtr AmendCursor(const CursorBeginning& beginning,
+                         const std::vector<SourceLayout>& layouts) {
+  v1::Cursor added;
+  for (const SourceLayout& layout : layouts) WriteLayout(layout, *added.add_layouts());
+  return std::make_shared<CursorBeginning>(beginning.bytes + added.SerializeAsString());
+}
+
+CursorHalves FinishCursor(BeginningPtr beginning, const Consumed& consumed) {
   v1::Cursor rest;
   rest.set_next_index(consumed.next_index);
   rest.mutable_consumed_ahead()->Add(consumed.ahead.begin(), consumed.ahead.end());
-  std::string bytes;
-  bytes.reserve(beginning.size() + rest.ByteSizeLong() + kChecksumFieldBytes);
-  bytes += beginning;
-  rest.AppendToString(&bytes);
-  const uint64_t checksum = Hash(bytes);
-  bytes += kChecksumTag;
-  return std::move(bytes.append(reinterpret_cast<const char*>(&checksum), sizeof checksum));
+  std::string ending = rest.SerializeAsString();
+  const uint64_t checksum = beginning->hash.HashWith(ending);
+  ending += kChecksumTag;
+  ending.append(reinterpret_cast<const char*>(&checksum), sizeof checksum);
+  return {std::move(beginning), std::move(ending)};
 }
 
 StatusOr<Cursor> ParseCursor(std::string_view bytes) {
@@ -175,8 +180,9 @@ StatusOr<Cursor> ParseCursor(std::string_view bytes) {
                    .winners = {proto.winners().begin(), proto.winners().end()},
                    .consumed = {proto.next_index(),
                                 {proto.consumed_ahead().begin(), proto.consumed_ahead().end()}}};
-  for (const v1::Cursor::Layout& layout : proto.layouts())
-    cursor.layouts.push_back(ReadLayout(layout));
+  std::map<uint32_t, const v1::Cursor::Layout*> latest;
+  for (const v1::Cursor::Layout& layout : proto.layouts()) latest[layout.source()] = &layout;
+  for (const auto& [source, layout] : latest) cursor.layouts.push_back(ReadLayout(*layout));
   if (!HasSaneCounts(snapshot, cursor.consumed) || !HasSaneEras(snapshot, cursor.identity.changes))
     return DamagedCursor();
   cursor.snapshot = std::move(snapshot);

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "core/base/hash.h"
 #include "core/base/status.h"
 #include "core/io/fingerprint.h"
 #include "core/runtime/cursor/read_log.h"
@@ -80,10 +82,29 @@ struct Cursor {
 };
 
 // A cursor is serialized in two halves, since many batches share the first half.
-std::string BeginCursor(const StreamIdentity& identity, const Snapshot& snapshot,
-                        const std::vector<int64_t>& winners,
-                        const std::vector<SourceLayout>& layouts);
-std::string FinishCursor(const std::string& beginning, const Consumed& consumed);
+struct CursorBeginning {
+  explicit CursorBeginning(std::string own) : bytes(std::move(own)), hash(bytes) {}
+
+  const std::string bytes;
+  const HashedPrefix hash;
+};
+using BeginningPtr = std::shared_ptr<const CursorBeginning>;
+
+struct CursorHalves {
+  std::string Whole() const { return beginning != nullptr ? beginning->bytes + ending : ending; }
+
+  // May be null.
+  BeginningPtr beginning;
+  std::string ending;
+};
+
+BeginningPtr BeginCursor(const StreamIdentity& identity, const Snapshot& snapshot,
+                         const std::vector<int64_t>& winners,
+                         const std::vector<SourceLayout>& layouts);
+// Appends layouts, which take the place of the same sources' earlier ones.
+BeginningPtr AmendCursor(const CursorBeginning& beginning,
+                         const std::vector<SourceLayout>& layouts);
+CursorHalves FinishCursor(BeginningPtr beginning, const Consumed& consumed);
 
 StatusOr<Cursor> ParseCursor(std::string_view bytes);
 

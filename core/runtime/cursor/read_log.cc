@@ -1,5 +1,7 @@
 #include "core/runtime/cursor/read_log.h"
 
+#include <utility>
+
 namespace feedline {
 
 void ReadLog::Source::Count(const FileLayout& layout, bool is_in) {
@@ -21,13 +23,19 @@ void ReadLog::Source::DropOldest() {
   uses.pop_front();
 }
 
+SourceLayout ReadLog::Source::Layout(uint32_t key) const {
+  SourceLayout layout = {key, {edges.begin(), edges.end()}, digest};
+  for (const auto& file : others) layout.others.push_back(by_file.at(file)->layout);
+  return layout;
+}
+
 void ReadLog::Note(uint32_t source_key, const FileLayout& layout) {
   Source& source = sources_[source_key];
   const auto [known, is_new] = source.by_file.try_emplace(layout.file);
   if (is_new) {
     known->second = source.uses.insert(source.uses.end(), {layout});
     source.Count(layout, /*is_in=*/true);
-    ++changes_;
+    changed_.insert(source_key);
   }
   Use& use = *known->second;
   use.time = clock_;
@@ -36,7 +44,7 @@ void ReadLog::Note(uint32_t source_key, const FileLayout& layout) {
       (layout.rows == FileLayout::kAllRows || layout.rows > use.layout.rows)) {
     source.Count(use.layout, /*is_in=*/false);
     source.Count(use.layout = layout, /*is_in=*/true);
-    ++changes_;
+    changed_.insert(source_key);
   }
   while (source.edges.size() > kMaxEdges || source.others.size() > kMaxOthers) source.DropOldest();
 }
@@ -46,11 +54,16 @@ std::vector<SourceLayout> ReadLog::Since(int64_t time) {
   for (auto& [key, source] : sources_) {
     while (!source.keeps_all && !source.uses.empty() && source.uses.front().time < time)
       source.DropOldest();
-    if (source.uses.empty()) continue;
-    SourceLayout& layout = layouts.emplace_back(
-        SourceLayout{key, {source.edges.begin(), source.edges.end()}, source.digest});
-    for (const auto& file : source.others) layout.others.push_back(source.by_file[file]->layout);
+    if (!source.uses.empty()) layouts.push_back(source.Layout(key));
   }
+  changed_.clear();
+  return layouts;
+}
+
+std::vector<SourceLayout> ReadLog::TakeChanged() {
+  std::vector<SourceLayout> layouts;
+  for (const uint32_t key : std::exchange(changed_, {}))
+    layouts.push_back(sources_[key].Layout(key));
   return layouts;
 }
 

@@ -51,10 +51,10 @@ class ReadLog {
   // under a global shuffle.
   void KeepAll(uint32_t source_key) { sources_[source_key].keeps_all = true; }
 
-  // Rises whenever Since would return something else for the same time.
-  int64_t changes() const { return changes_; }
   // Returns the layouts of the files in use at `time` or later, and forgets the other files.
   std::vector<SourceLayout> Since(int64_t time);
+  // The layouts of the sources that have changed since the last call of this or of Since.
+  std::vector<SourceLayout> TakeChanged();
 
  private:
   struct Use {
@@ -65,6 +65,7 @@ class ReadLog {
     // Adds the file to `edges`, `digest` and `others`, or removes it if `is_in` is false.
     void Count(const FileLayout& layout, bool is_in);
     void DropOldest();
+    SourceLayout Layout(uint32_t key) const;
 
     // Oldest first.
     std::list<Use> uses;
@@ -76,7 +77,7 @@ class ReadLog {
   };
 
   int64_t clock_ = 0;
-  int64_t changes_ = 0;
+  std::set<uint32_t> changed_;
   std::map<uint32_t, Source> sources_;
 };
 

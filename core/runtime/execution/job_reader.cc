@@ -56,7 +56,7 @@ JobReader::JobReader(Runtime& runtime, const StreamSpec& spec, std::shared_ptr<S
       taken_end_(spec.cursor ? spec.cursor->consumed.next_index : 0),
       next_(taken_end_) {}
 
-StatusOr<std::string> JobReader::Attach() {
+StatusOr<BeginningPtr> JobReader::Attach() {
   FL_ASSIGN_OR_RETURN(auto order, StartOrder(spec_.cursor, cursor_beginning_));
   // These are freed with no lock held.
   std::shared_ptr<SharedOrder> stale;
@@ -76,7 +76,7 @@ StatusOr<std::string> JobReader::Attach() {
 }
 
 StatusOr<std::shared_ptr<SharedOrder>> JobReader::StartOrder(const std::optional<Cursor>& cursor,
-                                                             std::string& beginning) {
+                                                             BeginningPtr& beginning) {
   auto order = std::make_shared<SharedOrder>(runtime_, spec_, cursor, usage_, queues_);
   // The order's own tasks keep it alive too. It is cancelled once only they do.
   const std::shared_ptr<SharedOrder> wanted(order.get(), [order](SharedOrder* last) mutable {
@@ -146,7 +146,7 @@ Status JobReader::GoOnAlone() {
   rejoin_delay_ = SaturatingMultiply(rejoin_delay_, 4);
   std::optional<Cursor> cursor = spec_.cursor;
   if (taken_end_ > (cursor ? cursor->consumed.next_index : 0)) {
-    FL_ASSIGN_OR_RETURN(cursor, ParseCursor(FinishCursor(cursor_beginning_, {taken_end_})));
+    FL_ASSIGN_OR_RETURN(cursor, ParseCursor(FinishCursor(cursor_beginning_, {taken_end_}).Whole()));
   }
   FL_ASSIGN_OR_RETURN(std::shared_ptr<SharedOrder> order, StartOrder(cursor, cursor_beginning_));
   const Lock lock(job_->mutex);

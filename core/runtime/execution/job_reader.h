@@ -37,7 +37,7 @@ class JobReader {
   ~JobReader() { Leave(); }
 
   // Call this once, first. Returns the result of BeginCursor for the starting position.
-  StatusOr<std::string> Attach();
+  StatusOr<BeginningPtr> Attach();
   // Adds batches to deliver. The indices must rise.
   void Assign(std::span<const int64_t> indices);
   // Takes the next unit, and returns its size. `max_batches` is only a wish, since another reader
@@ -54,7 +54,7 @@ class JobReader {
 
  private:
   StatusOr<std::shared_ptr<SharedOrder>> StartOrder(const std::optional<Cursor>& cursor,
-                                                    std::string& beginning);
+                                                    BeginningPtr& beginning);
   Status GoOnAlone();
 
   // These need the job's lock. The first two return the order that was left, to be freed without
@@ -73,7 +73,7 @@ class JobReader {
   // These belong to the thread that calls Next.
   std::deque<int64_t> assigned_;
   // With `taken_end_`, the position after the last unit that was taken.
-  std::string cursor_beginning_;
+  BeginningPtr cursor_beginning_;
   int64_t taken_end_;
   int64_t rejoins_at_ = 0;
   int64_t rejoin_delay_ = 16;

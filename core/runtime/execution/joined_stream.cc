@@ -143,7 +143,7 @@ class JoinedStream final : public Stream {
       queues_[i].batches.pop_front();
       if (batch.index != batches[0].index || batch.epoch != batches[0].epoch) return UnequalLanes();
       FL_RETURN_IF_ERROR(CheckSize(batch, spec_.lanes[i]));
-      cursors.push_back(std::move(batch.cursor));
+      cursors.push_back(batch.cursor.Whole());
     }
     Batch joined = {batches[0].index, batches[0].epoch, batches[0].index_in_epoch};
     if (is_one_whole_lane_ && !spec_.size) {
@@ -151,7 +151,7 @@ class JoinedStream final : public Stream {
     } else {
       FL_RETURN_IF_ERROR(JoinParts(batches, joined));
     }
-    joined.cursor = Cursor(std::move(cursors), joined.index + 1);
+    joined.cursor = {.ending = Cursor(std::move(cursors), joined.index + 1)};
     return joined;
   }
 

@@ -28,8 +28,8 @@ SharedOrder::SharedOrder(Runtime& runtime, const StreamSpec& spec,
       sequencer_(*root_, layout_, context_, spec.identity, spec.selection),
       window_(cursor ? cursor->consumed.next_index : 0, *usage_->memory) {}
 
-StatusOr<std::string> SharedOrder::Prepare(const std::optional<Cursor>& cursor) {
-  if (!cursor) return sequencer_.CursorBeginning();
+StatusOr<BeginningPtr> SharedOrder::Prepare(const std::optional<Cursor>& cursor) {
+  if (!cursor) return sequencer_.LatestBeginning();
   FL_RETURN_IF_ERROR(sequencer_.Resume(*cursor));
   // The batches since the snapshot were made under the cursor's min_size, not this stream's.
   StreamIdentity identity = sequencer_.identity();

@@ -40,7 +40,7 @@ class SharedOrder final : public Cache, public std::enable_shared_from_this<Shar
               std::shared_ptr<StreamUsage> usage, const TaskQueues& queues);
 
   // Call this once, first. Returns the result of BeginCursor for the starting position.
-  StatusOr<std::string> Prepare(const std::optional<Cursor>& cursor);
+  StatusOr<BeginningPtr> Prepare(const std::optional<Cursor>& cursor);
 
   // May order on this thread until `deadline`. If the answer is pending, `wake` is called once it
   // is worth asking again.

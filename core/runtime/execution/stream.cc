@@ -54,10 +54,10 @@ class StreamScheduler final : public Stream,
         self->Wake();
       }
     });
-    FL_ASSIGN_OR_RETURN(std::string beginning, reader_->Attach());
+    FL_ASSIGN_OR_RETURN(BeginningPtr beginning, reader_->Attach());
     const Lock lock(mutex_);
     units_.StartAt(std::move(beginning), spec_.cursor ? spec_.cursor->consumed : Consumed());
-    first_cursor_ = units_.Cursor();
+    first_cursor_ = units_.Cursor().Whole();
     return OkStatus();
   }
 

@@ -14,7 +14,7 @@ bool IsDelivered(const QueuedUnit& queued) {
 
 }  // namespace
 
-void UnitQueue::StartAt(std::string beginning, Consumed consumed) {
+void UnitQueue::StartAt(BeginningPtr beginning, Consumed consumed) {
   cursor_beginning_ = std::move(beginning);
   consumed_ = std::move(consumed);
 }
@@ -63,8 +63,8 @@ std::optional<Batch> UnitQueue::Deliver() {
   if (queued->packed.is_shared) ++usage_.batches_shared;
   pacer_.Delivered(batch.bytes);
   consumed_.Add(batch.index, overtook);
-  if (!overtook && !queued->unit.cursor_within.empty())
-    cursor_beginning_ = std::exchange(queued->unit.cursor_within, "");
+  if (!overtook && queued->unit.cursor_within != nullptr)
+    cursor_beginning_ = std::exchange(queued->unit.cursor_within, nullptr);
   while (!units_.empty() && IsDelivered(*units_.front()) && units_.front()->packed.error.ok()) {
     cursor_beginning_ = std::move(units_.front()->unit.cursor_after);
     units_.pop_front();

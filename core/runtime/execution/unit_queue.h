@@ -39,9 +39,9 @@ class UnitQueue {
       : is_deterministic_(is_deterministic), pacer_(pacer), usage_(usage) {}
 
   // Sets the position before the first batch. `beginning` is from BeginCursor.
-  void StartAt(std::string beginning, Consumed consumed);
+  void StartAt(BeginningPtr beginning, Consumed consumed);
   // The position after the batches that have been delivered.
-  std::string Cursor() const { return FinishCursor(cursor_beginning_, consumed_); }
+  CursorHalves Cursor() const { return FinishCursor(cursor_beginning_, consumed_); }
 
   bool empty() const { return units_.empty(); }
   // False while a unit waits for memory, or too many batches have overtaken a slow one.
@@ -78,7 +78,7 @@ class UnitQueue {
   // ordered meanwhile.
   int deferred_ = 0;
   Consumed consumed_;
-  std::string cursor_beginning_;
+  BeginningPtr cursor_beginning_;
 };
 
 }  // namespace feedline

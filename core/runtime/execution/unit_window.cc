@@ -5,8 +5,11 @@
 namespace feedline {
 
 int64_t UnitWindow::BytesOf(const Unit& unit) {
+  const auto size = [](const BeginningPtr& cursor) {
+    return cursor != nullptr ? std::ssize(cursor->bytes) : 0;
+  };
   return static_cast<int64_t>(sizeof(Entry) + sizeof(SharedValues)) + unit.rows.bytes_held() +
-         std::ssize(unit.cursor_within) + std::ssize(unit.cursor_after);
+         size(unit.cursor_within) + size(unit.cursor_after);
 }
 
 void UnitWindow::Add(OrderedUnit ordered, Reservation reservation) {
@@ -27,7 +30,7 @@ std::optional<OrderedUnit> UnitWindow::Find(int64_t index, int64_t max_batches) 
                whole.first_index + first,
                whole.epoch,
                whole.epoch_start,
-               count > 1 ? whole.cursor_within : "",
+               count > 1 ? whole.cursor_within : nullptr,
                is_last ? whole.cursor_after : whole.cursor_within};
   part.rows.Reserve(count);
   part.rows.CopyIn(whole.rows.view().Range(first, first + count));

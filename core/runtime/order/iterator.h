@@ -85,6 +85,10 @@ class Iterator {
   // other method.
   virtual Step CatchUp() { return Step::End(); }
 
+  // A hint that a row will soon be asked for. It starts to bring what that takes into the
+  // processor's cache, and changes nothing.
+  virtual void Prefetch() const {}
+
  private:
   virtual Step Produce(int64_t max_rows, Rows* out) = 0;
 

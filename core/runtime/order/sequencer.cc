@@ -8,9 +8,13 @@ namespace feedline {
 namespace {
 
 // A position with many fields, as under a mix of many sources, costs more to save than a batch does
-// to order. It is saved less often, and a resume skips the batches in between.
+// to order. It is saved less often, and a resume skips the batches in between. The next is due once
+// both enough batches and enough time have passed. That time is many times what saving takes.
 constexpr int64_t kFieldsSavedPerBatch = 128;
 constexpr int64_t kMaxBatchesBetweenSnapshots = 64;
+constexpr int64_t kNanosPerSavedField = 4000;
+// A smaller cursor is quick to write anew.
+constexpr size_t kLeastBytesToAmend = 2048;
 
 }  // namespace
 
@@ -68,20 +72,24 @@ void Sequencer::Assign(std::span<const int64_t> indices) {
   }
 }
 
-std::string Sequencer::CursorFrom(const Snapshot& snapshot) {
+BeginningPtr Sequencer::CursorFrom(const Snapshot& snapshot) {
   // Until a resumed stream passes its cursor, the ReadLog lacks some of the files that the position
   // depends on, so the cursor's layouts are reused.
   if (index_ <= consumed_before_.next_index)
     return BeginCursor(identity_, snapshot, context_.winners, layouts_before_);
   ReadLog& log = context_.read_log();
-  const auto key = [&] {
-    return CursorKey{snapshot.index, snapshot.epoch, snapshot.opened, log.changes(),
-                     context_.winners};
-  };
-  if (last_cursor_key_ != key()) {
-    last_cursor_ = BeginCursor(identity_, snapshot, context_.winners, log.Since(snapshot.since));
-    last_cursor_key_ = key();
+  CursorKey key = {snapshot.index, snapshot.epoch, snapshot.opened, context_.winners};
+  if (last_cursor_key_ == key) {
+    const std::vector<SourceLayout> changed = log.TakeChanged();
+    if (changed.empty()) return last_cursor_;
+    if (first_cursor_size_ >= kLeastBytesToAmend &&
+        last_cursor_->bytes.size() < first_cursor_size_ + first_cursor_size_ / 4) {
+      return last_cursor_ = AmendCursor(*last_cursor_, changed);
+    }
   }
+  last_cursor_ = BeginCursor(identity_, snapshot, context_.winners, log.Since(snapshot.since));
+  last_cursor_key_ = std::move(key);
+  first_cursor_size_ = last_cursor_->bytes.size();
   return last_cursor_;
 }
 
@@ -95,7 +103,7 @@ Step Sequencer::Pull(int64_t max_batches, int64_t deadline_nanos, Unit& unit) {
   }
   if (!unit.rows.empty()) {
     if (unit.rows.size() > 1) unit.cursor_within = CursorFrom(unit_snapshot_);
-    unit.cursor_after = CursorBeginning();
+    unit.cursor_after = LatestBeginning();
   }
   return step;
 }
@@ -178,15 +186,17 @@ int64_t Sequencer::CountWanted(int64_t most) const {
 }
 
 bool Sequencer::IsSnapshotDue() const {
-  const int64_t spacing = std::ssize(snapshot_.positions) / kFieldsSavedPerBatch;
-  return snapshots_within_epochs_ &&
-         index_ - snapshot_.index >= std::min(spacing, kMaxBatchesBetweenSnapshots);
+  const int64_t fields = std::ssize(snapshot_.positions);
+  const int64_t spacing = std::min(fields / kFieldsSavedPerBatch, kMaxBatchesBetweenSnapshots);
+  return snapshots_within_epochs_ && index_ - snapshot_.index >= spacing &&
+         (spacing == 0 || MonotonicNanos() - snapshot_nanos_ >= fields * kNanosPerSavedField);
 }
 
 void Sequencer::TakeSnapshot() {
   Position position;
   position.GoesBackTo(context_.read_log().Now());
   if (iterator_ != nullptr && !position.Input(*iterator_).ok()) return;
+  snapshot_nanos_ = MonotonicNanos();
   snapshot_ = {index_,
                epoch_,
                epoch_start_,

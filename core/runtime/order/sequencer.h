@@ -33,10 +33,10 @@ struct Unit {
   int64_t first_index = 0;
   int64_t epoch = 0;
   int64_t epoch_start = 0;
-  // Results of BeginCursor. The first is valid after any of the unit's batches, and is empty for a
+  // The first is valid after any of the unit's batches, and is null for a
   // unit of one batch. The second is more recent, and valid only after the last batch.
-  std::string cursor_within;
-  std::string cursor_after;
+  BeginningPtr cursor_within;
+  BeginningPtr cursor_after;
 };
 
 // The ordering half of a stream. Runs the iterators through the epochs, skips the batches that are
@@ -54,17 +54,17 @@ class Sequencer {
   // Adds batches to deliver. The indices must rise, within a call and from call to call.
   void Assign(std::span<const int64_t> indices);
 
-  // The result of BeginCursor for the latest snapshot.
-  std::string CursorBeginning() { return CursorFrom(snapshot_); }
+  // For the latest snapshot.
+  BeginningPtr LatestBeginning() { return CursorFrom(snapshot_); }
 
   // Fills `unit` with up to `max_batches`, stopping soon after `deadline_nanos`. The result says
   // what comes after them.
   Step Pull(int64_t max_batches, int64_t deadline_nanos, Unit& unit);
 
  private:
-  // All that a cursor's beginning depends on: the snapshot's index, epoch and `opened`, the
-  // ReadLog's changes and the winners.
-  using CursorKey = std::tuple<int64_t, int64_t, bool, int64_t, std::vector<int64_t>>;
+  // All that a cursor's beginning depends on besides the ReadLog: the snapshot's index, epoch and
+  // `opened`, and the winners.
+  using CursorKey = std::tuple<int64_t, int64_t, bool, std::vector<int64_t>>;
 
   Step Advance(int64_t max_batches, Unit& unit);
   Step CatchUp();
@@ -78,7 +78,7 @@ class Sequencer {
   void TakeSnapshot();
   // Each call's snapshot must be no older than the last one's, since the ReadLog forgets older
   // files.
-  std::string CursorFrom(const Snapshot& snapshot);
+  BeginningPtr CursorFrom(const Snapshot& snapshot);
   uint64_t Pass() const;
   // Always succeeds, since the sequencer never reads ahead.
   Permit NewPermit() { return context_.TryPermit().value(); }
@@ -102,7 +102,10 @@ class Sequencer {
   Snapshot snapshot_;
   Snapshot unit_snapshot_;
   std::optional<CursorKey> last_cursor_key_;
-  std::string last_cursor_;
+  BeginningPtr last_cursor_;
+  // Its size before it was amended.
+  size_t first_cursor_size_ = 0;
+  int64_t snapshot_nanos_ = 0;
 };
 
 }  // namespace feedline

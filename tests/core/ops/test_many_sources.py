@@ -1,13 +1,15 @@
 """A mix of many sources, where one source evaluates the rows of those like it."""
 
 import json
+import statistics
 
 import pyarrow as pa
 import pytest
 
 import feedline as fl
+from feedline.v1 import service_pb2
 from tests.support.tables import write_parquet
-from tests.support.values import plain, read, read_until_error
+from tests.support.values import plain, raises, read, read_until_error
 
 SOURCES, ROWS = 60, 5
 
@@ -81,3 +83,39 @@ def test_an_idle_source_holds_almost_nothing(start_daemon, data, shuffle):
         stream = client.stream(dataset.take(100))
         assert sum(map(len, stream)) == 10_000
         assert stream.report.peak_memory_bytes < 200 * 100_000
+
+
+LINES = 400
+
+
+@pytest.fixture
+def wide_mix(data):
+    """Its cursors are large, and each source reads its file in several runs."""
+    for number in range(150):
+        lines = (f"{number} {line}".ljust(199) + "\n" for line in range(LINES))
+        (data / f"{number}.txt").write_text("".join(lines))
+    return (
+        fl.mix([fl.text_lines(str(data / f"{number}.txt")) for number in range(150)])
+        .with_seed(1)
+        .batch(20)
+    )
+
+
+def test_large_cursors_are_sent_in_short_and_resume(client, wide_mix):
+    stream = client.stream(wide_mix)
+    steps = [(plain(batch), stream.cursor) for batch in stream]
+    for done in range(1, len(steps) - 5, 97):
+        with client.stream(wide_mix, cursor=steps[done - 1][1]) as rest:
+            assert [plain(next(rest)) for _ in range(5)] == [b for b, _ in steps[done : done + 5]]
+
+    def headers(**fields):
+        request = service_pb2.StreamRequest(pipeline=wide_mix.take(500).to_proto(), **fields)
+        replies = client._daemons.start(client.address, "Stream", request.SerializeToString())
+        envelopes = (service_pb2.StreamResponse.FromString(reply).envelope for reply in replies)
+        return [header for envelope in envelopes for header in envelope.batches]
+
+    whole = headers()
+    assert {header.kept_cursor_bytes for header in whole} == {0}
+    assert min(len(header.cursor) for header in whole) > 4000
+    short = headers(accepts_short_cursors=True)
+    assert statistics.median(len(header.cursor) for header in short) < 100

@@ -48,7 +48,7 @@ StatusOr<std::vector<std::string>> ReadAll(const v1::StreamRequest& request, Run
   std::vector<std::string> cursors;
   for (;; std::this_thread::yield()) {
     const Delivery delivery = stream->Take(1 << 20, 100);
-    for (const Batch& batch : delivery.batches) cursors.push_back(batch.cursor);
+    for (const Batch& batch : delivery.batches) cursors.push_back(batch.cursor.Whole());
     if (delivery.end)
       return delivery.end->ok() ? StatusOr<std::vector<std::string>>(cursors) : *delivery.end;
   }
@@ -73,7 +73,8 @@ TEST(Request, ACursorWithWrongCountsGivesRowsOrAnError) {
       fields[random() % fields.size()] = values[random() % values.size()];
     request.set_cursor(
         FinishCursor(BeginCursor(cursor.identity, cursor.snapshot, cursor.winners, cursor.layouts),
-                     cursor.consumed));
+                     cursor.consumed)
+            .Whole());
     const Status status = ReadAll(request, runtime).status();
     ASSERT_TRUE(status.ok() || absl::IsInvalidArgument(status) ||
                 absl::IsFailedPrecondition(status))

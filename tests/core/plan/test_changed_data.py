@@ -131,6 +131,23 @@ def test_rows_that_have_moved_within_a_large_file_are_noticed(large, data, make,
     shutil.rmtree(copy)
 
 
+def test_a_large_mix_checks_the_rows_since_its_last_saved_position(large, data):
+    others = [fl.text_lines("list").repeat() for _ in range(150)]
+    dataset = fl.mix([lines(), *others], [1500] + [1] * 150).with_seed(1).batch(100)
+    dataset = dataset.map(lambda own: fl.strings.substr(own, 0, 6))
+    copy = shutil.copytree(large, data / "copy")
+    with fl.local(copy) as client:
+        stream = client.stream(dataset.take(60))
+        steps = [(max(map(int, batch)), stream.cursor) for batch in stream]
+        for line, cursor in steps[20:40:3]:
+            overwrite(copy / "0.txt", line * LINE_BYTES + 100, b"\n")
+            with raises("FAILED_PRECONDITION", "no longer lie where they did"):
+                client.stream(dataset.take(60), cursor=cursor)
+            overwrite(copy / "0.txt", line * LINE_BYTES + 100, b" ")
+            client.stream(dataset.take(60), cursor=cursor).close()
+    shutil.rmtree(copy)
+
+
 def test_a_batch_that_reads_ahead_for_min_size_still_checks_the_files_behind_it(large, data):
     # 20 batches end 20 lines before the first file does, and min_size reads on into the second.
     rows = lines().map(lambda line: fl.strings.substr(line, 0, 6)).filter(lambda x: x != "")

@@ -58,7 +58,7 @@ class StreamTest : public testing::Test {
       const Delivery delivery = stream.Take(1 << 20, count - std::ssize(numbers));
       for (const Batch& batch : delivery.batches) {
         numbers.push_back(LoadLittleEndian<int64_t>(batch.parts[0].bytes.get()));
-        cursor_ = batch.cursor;
+        cursor_ = batch.cursor.Whole();
       }
       if (delivery.end) break;
       if (delivery.batches.empty()) (void)ready_.try_acquire_for(std::chrono::milliseconds(100));

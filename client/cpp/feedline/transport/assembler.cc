@@ -106,7 +106,10 @@ absl::Status Assembler::AddHeader(const v1::BatchHeader& header) {
         return ProtocolError();
     }
   }
-  batches_.push_back({std::move(batch), header.cursor(), header.index_in_epoch()});
+  if (header.kept_cursor_bytes() < 0 || header.kept_cursor_bytes() > std::ssize(cursor_))
+    return ProtocolError();
+  cursor_.replace(header.kept_cursor_bytes(), std::string::npos, header.cursor());
+  batches_.push_back({std::move(batch), cursor_, header.index_in_epoch()});
   return absl::OkStatus();
 }
 

@@ -58,6 +58,8 @@ class Assembler {
   std::deque<ReceivedBatch> batches_;
   std::deque<UnfilledPart> unfilled_;
   int64_t popped_ = 0;
+  // Of the batch that was announced last.
+  std::string cursor_;
 };
 
 }  // namespace feedline::client

@@ -77,6 +77,8 @@ class Assembler:
         self._headers: collections.deque[service_pb2.BatchHeader] = collections.deque()
         self._payload = memoryview(b"")
         self._position = 0
+        # Of the batch before.
+        self._cursor = b""
         # The first batch's parts so far, and the start of one that has been cut between responses.
         self._values: list[Any] = []
         self._split_part: Array | None = None
@@ -141,6 +143,12 @@ class Assembler:
             # As in tf.data's as_numpy_iterator, a tensor with no axes becomes a scalar.
             values.append(value if shape else value[()])
         self._values = []
+        if kept := header.kept_cursor_bytes:
+            header.cursor = self._cursor = b"".join(
+                (memoryview(self._cursor)[:kept], header.cursor)
+            )
+        else:
+            self._cursor = header.cursor
         if self._leaves is not None:
             values = _join_parts(self._leaves, iter(values))
         return self._headers.popleft(), self._pack(values)

@@ -48,6 +48,7 @@ class Call:
         self._shared_memory = SharedMemoryReader.listen() if daemons.uses_shared_memory else None
         opening = service_pb2.StreamRequest(
             accepts_compact_parts=True,
+            accepts_short_cursors=True,
             wants_data_socket=daemons.uses_data_sockets,
             rendezvous=self._shared_memory.rendezvous if self._shared_memory else None,
         )
