@@ -1,6 +1,8 @@
 """The rates that the workloads would have if parsing cost nothing. Prints rows of Markdown."""
 
 import argparse
+import contextlib
+import itertools
 import pathlib
 import statistics
 import time
@@ -22,24 +24,27 @@ Transport = Literal["auto", "network"]
 TRANSPORTS: dict[Transport, str] = {"auto": "Same host", "network": "Network"}
 
 
-def cost(root: pathlib.Path, dataset: fl.Dataset, transport: Transport) -> float:
+def cost(root: pathlib.Path, dataset: fl.Dataset, transport: Transport, streams: int) -> float:
     """The CPU seconds of the daemon and the trainer together, for each example."""
 
-    def read(stream: Iterator[Any]) -> int:
+    def read(turns: Iterator[Iterator[Any]], seconds: float) -> int:
         examples, start = 0, time.perf_counter()
-        while time.perf_counter() - start < SECONDS:
-            touch(batch := next(stream))
+        while time.perf_counter() - start < seconds:
+            touch(batch := next(next(turns)))
             examples += len(batch[0])
         return examples
 
     with (
         server(feedline_command(root, "--share-window=0", "--cache-dir", "")) as (address, pid),
         fl.connect(address, transport=transport) as client,
-        client.stream(dataset) as stream,
+        contextlib.ExitStack() as stack,
     ):
-        read(stream)
+        opened = [stack.enter_context(client.stream(dataset)) for _ in range(streams)]
+        turns = itertools.cycle(opened)
+        # Many streams take long to use up what they have read ahead.
+        read(turns, SECONDS if streams == 1 else 3 * SECONDS)
         before = cpu_seconds(pid) + time.process_time()
-        examples = read(stream)
+        examples = read(turns, SECONDS)
         return (cpu_seconds(pid) + time.process_time() - before) / examples
 
 
@@ -59,18 +64,19 @@ def main() -> None:
     arguments = parser.parse_args()
     print("| Workload | Transport | All, ns | Reading, ns | Delivering, ns | Limit, examples/s |")
     print("|---" * 6 + "|")
-    for workload in ("records", "ragged", "tokens"):
+    for workload, streams in ("records", 1), ("ragged", 1), ("tokens", 1), ("records", 64):
+        title = f"`{workload}`" if streams == 1 else f"{streams} streams of `{workload}`"
         whole = fl.load(REPOSITORY / f"config/pipelines/bench/{workload}.txtpb")
         pipelines = whole, only_read(workload), whole.take(READY_BATCHES).cache().repeat()
         for transport, name in TRANSPORTS.items():
             runs = [
-                [cost(arguments.data_root, pipeline, transport) for pipeline in pipelines]
+                [cost(arguments.data_root, pipeline, transport, streams) for pipeline in pipelines]
                 for _ in range(arguments.runs)
             ]
             costs = [statistics.median(each) for each in zip(*runs, strict=True)]
             cells = " | ".join(f"{seconds * 1e9:,.0f}" for seconds in costs)
             limit = float(f"{CORES / sum(costs[1:]):.2g}")
-            print(f"| `{workload}` | {name} | {cells} | {limit:,.0f} |", flush=True)
+            print(f"| {title} | {name} | {cells} | {limit:,.0f} |", flush=True)
 
 
 if __name__ == "__main__":

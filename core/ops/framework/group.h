@@ -43,7 +43,7 @@ class Group final : public RowData {
  private:
   static bool AnySharesBytes(Rows& rows) {
     const std::span<Ref> refs = rows.refs(0, rows.size());
-    return std::any_of(refs.begin(), refs.end(), SharesBytes);
+    return std::any_of(refs.begin(), refs.end(), [](const Ref& ref) { return SharesBytes(ref); });
   }
 
   const Rows rows_;

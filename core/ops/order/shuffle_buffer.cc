@@ -4,6 +4,8 @@
 #include <array>
 #include <numeric>
 
+#include <absl/numeric/int128.h>
+
 #include "core/base/arithmetic.h"
 
 namespace feedline {
@@ -14,6 +16,30 @@ constexpr int64_t kLeastSpacing = 64;
 
 int64_t Pick(uint32_t word, int64_t serving, int64_t size) {
   return serving + (size > UINT32_MAX ? word : word % static_cast<uint32_t>(size));
+}
+
+// Gives word % size by two multiplications, as Lemire, Kaser and Kurz showed.
+class Remainders {
+ public:
+  explicit Remainders(uint32_t size) : size_(size), inverse_(UINT64_MAX / size + 1) {}
+  int64_t operator()(uint32_t word) const {
+    return static_cast<int64_t>(absl::Uint128High64(absl::uint128(inverse_ * word) * size_));
+  }
+
+ private:
+  uint64_t size_;
+  uint64_t inverse_;
+};
+
+// Four at a time, since each comparison waits for the one before.
+int64_t Least(std::span<const int64_t> numbers) {
+  std::array<int64_t, 4> least = {kInt64Max, kInt64Max, kInt64Max, kInt64Max};
+  for (; numbers.size() >= least.size(); numbers = numbers.subspan(least.size())) {
+#pragma GCC unroll 4
+    for (size_t i = 0; i < least.size(); ++i) least[i] = std::min(least[i], numbers[i]);
+  }
+  for (const int64_t number : numbers) least[0] = std::min(least[0], number);
+  return std::ranges::min(least);
 }
 
 }  // namespace
@@ -52,17 +78,20 @@ void ShuffleBuffer::Serve(Philox& random, int64_t count, bool refills, Rows* out
   int64_t held = size();
   Ref* const refs = Slot(served_).data();
   int64_t* const numbers = &numbers_[served_ - first_slot_];
+  const bool is_steady = refills && count > 1 && held <= UINT32_MAX;
+  const Remainders remainder(is_steady ? held : 1);
   // A large buffer does not fit the processor's caches, so several picks are fetched at once.
   std::array<int64_t, 32> picks;
   for (int64_t begin = 0; begin < count; begin += std::ssize(picks)) {
     const int64_t end = std::min(begin + std::ssize(picks), count);
-    std::array<Philox::Block, picks.size() / 4 + 1> blocks;
+    std::array<uint32_t, picks.size() + 4> words;
     const uint64_t first = served_ + begin;
     for (uint64_t i = 0; i <= (first % 4 + end - begin - 1) / 4; ++i)
-      blocks[i] = random.BlockAt(first / 4 + i);
+      std::ranges::copy(random.BlockAt(first / 4 + i), &words[4 * i]);
     for (int64_t row = begin; row < end; ++row, held -= refills ? 0 : 1) {
-      const uint64_t word = first % 4 + row - begin;
-      const int64_t pick = picks[row - begin] = Pick(blocks[word / 4][word % 4], row, held);
+      const uint32_t word = words[first % 4 + row - begin];
+      const int64_t pick = picks[row - begin] =
+          is_steady ? row + remainder(word) : Pick(word, row, held);
       __builtin_prefetch(numbers + pick);
       __builtin_prefetch(refs + pick * width);
     }
@@ -85,8 +114,7 @@ void ShuffleBuffer::Serve(Philox& random, int64_t count, bool refills, Rows* out
 int64_t ShuffleBuffer::OldestRow() {
   if (size() == 0) return admitted_;
   if (served_ - served_at_oldest_ >= std::max(kLeastSpacing, size() / 2)) {
-    const auto first = numbers_.begin() + (served_ - first_slot_);
-    oldest_ = *std::min_element(first, first + size());
+    oldest_ = Least(std::span(numbers_).subspan(served_ - first_slot_, size()));
     served_at_oldest_ = served_;
   }
   return oldest_;

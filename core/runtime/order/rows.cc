@@ -1,6 +1,7 @@
 #include "core/runtime/order/rows.h"
 
 #include <array>
+#include <cstring>
 
 #include <absl/container/flat_hash_map.h>
 
@@ -74,14 +75,14 @@ void Rows::AddRange(const RowDataPtr& data, int64_t first, int64_t count, int64_
 }
 
 void Rows::DropFront(int64_t rows) {
-  const auto kept = refs_.begin() + rows * width_;
-  for (auto ref = refs_.begin(); ref != kept; ++ref) ref->data = nullptr;
-  auto to = refs_.begin();
-  for (auto from = kept; from != refs_.end(); ++from, ++to) {
-    to->data.data_ = std::exchange(from->data.data_, nullptr);
-    to->index = from->index;
-  }
-  refs_.erase(to, refs_.end());
+  if (rows == 0) return;
+  const size_t dropped = rows * width_;
+  for (Ref& ref : std::span(refs_).first(dropped)) ref.data = nullptr;
+  // A Ref may be moved as bytes, if its old place is then taken to be empty.
+  const size_t kept = refs_.size() - dropped;
+  std::memmove(static_cast<void*>(refs_.data()), refs_.data() + dropped, kept * sizeof(Ref));
+  for (Ref& ref : std::span(refs_).last(dropped)) ref.data.data_ = nullptr;
+  refs_.resize(kept);
 }
 
 void Rows::Clear() {

@@ -13,6 +13,7 @@ namespace {
 constexpr int64_t kFieldsSavedPerBatch = 128;
 constexpr int64_t kMaxBatchesBetweenSnapshots = 64;
 constexpr int64_t kNanosPerSavedField = 4000;
+constexpr int64_t kSnapshotSpacingInUnit = 8;
 // A smaller cursor is quick to write anew.
 constexpr size_t kLeastBytesToAmend = 2048;
 
@@ -134,6 +135,7 @@ Step Sequencer::Advance(int64_t max_batches, Unit& unit) {
       context_.era < std::ssize(changes) ? changes[context_.era].next_index - index_ : kInt64Max;
   // An iterator that is asked for more rows than it gives may go past the last one. A snapshot of
   // that would make a later change depend on timing.
+  const int64_t room = max_batches;
   if (root_.may_change()) max_batches = 1;
   Step step = unwanted > 0 ? iterator_->Skip(std::min(unwanted, in_era))
                            : iterator_->Next(std::min(CountWanted(max_batches), in_era), unit.rows);
@@ -142,7 +144,11 @@ Step Sequencer::Advance(int64_t max_batches, Unit& unit) {
     context_.resources.statistics.batches_skipped += step.rows;
   while (!assigned_.empty() && assigned_.front() < index_) assigned_.pop_front();
   // No snapshot is taken after a Skip, which may have stopped inside a batch.
-  if (step.rows > 0 && unwanted == 0 && IsSnapshotDue()) TakeSnapshot();
+  // Only a unit's last snapshot is used. A unit may end before it is full, and often does if the
+  // order waits for values.
+  const bool may_be_last =
+      !may_count_only_ || step.rows == room || index_ - snapshot_.index >= kSnapshotSpacingInUnit;
+  if (step.rows > 0 && unwanted == 0 && may_be_last && IsSnapshotDue()) TakeSnapshot();
   if (!step.ended()) return step;
 
   if (context_.era > 0 && root_.PrepareTopUp(NewPermit())) {
