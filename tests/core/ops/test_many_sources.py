@@ -9,7 +9,7 @@ import pytest
 import feedline as fl
 from feedline.v1 import service_pb2
 from tests.support.tables import write_parquet
-from tests.support.values import plain, raises, read, read_until_error
+from tests.support.values import plain, read, read_until_error
 
 SOURCES, ROWS = 60, 5
 
