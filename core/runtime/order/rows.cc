@@ -1,7 +1,6 @@
 #include "core/runtime/order/rows.h"
 
 #include <array>
-#include <cstring>
 
 #include <absl/container/flat_hash_map.h>
 
@@ -75,12 +74,14 @@ void Rows::AddRange(const RowDataPtr& data, int64_t first, int64_t count, int64_
 }
 
 void Rows::DropFront(int64_t rows) {
-  if (rows == 0) return;
   const size_t dropped = rows * width_;
   for (Ref& ref : std::span(refs_).first(dropped)) ref.data = nullptr;
-  // A Ref may be moved as bytes, if its old place is then taken to be empty.
+  // The pointers are copied without being counted, and those that are left behind are forgotten.
   const size_t kept = refs_.size() - dropped;
-  std::memmove(static_cast<void*>(refs_.data()), refs_.data() + dropped, kept * sizeof(Ref));
+  for (Ref* to = refs_.data(); const Ref& from : std::span(refs_).last(kept)) {
+    to->data.data_ = from.data.data_;
+    (to++)->index = from.index;
+  }
   for (Ref& ref : std::span(refs_).last(dropped)) ref.data.data_ = nullptr;
   refs_.resize(kept);
 }
