@@ -8,6 +8,7 @@ import pytest
 
 import feedline as fl
 from feedline.v1 import service_pb2
+from tests.support.daemon import run_cli
 from tests.support.tables import write_parquet
 from tests.support.values import plain, read, read_until_error
 
@@ -119,3 +120,11 @@ def test_large_cursors_are_sent_in_short_and_resume(client, wide_mix):
     assert min(len(header.cursor) for header in whole) > 4000
     short = headers(accepts_short_cursors=True)
     assert statistics.median(len(header.cursor) for header in short) < 100
+
+
+def test_the_cpp_client_puts_short_cursors_together(daemon, client, data, wide_mix):
+    (data / "mix.binpb").write_bytes(wide_mix.to_proto().SerializeToString())
+    flags = "--take=300", "--save-cursor", data / "cursor", "--server", daemon.address
+    assert run_cli("read", data / "mix.binpb", *flags).returncode == 0
+    with client.stream(wide_mix, cursor=(data / "cursor").read_bytes()) as rest:
+        assert [plain(next(rest))] == read(client, wide_mix.skip(300).take(1))
