@@ -8,10 +8,11 @@ namespace feedline {
 namespace {
 
 // A position with many fields, as under a mix of many sources, costs more to save than a batch does
-// to order. It is saved less often, and a resume skips the batches in between. The next is due once
-// both enough batches and enough time have passed. That time is many times what saving takes.
+// to order. It is saved less often, and a resume skips the batches in between. Small batches are
+// too quick for that to be enough, so they also wait for so many examples, or for so much time.
 constexpr int64_t kFieldsSavedPerBatch = 128;
 constexpr int64_t kMaxBatchesBetweenSnapshots = 64;
+constexpr int64_t kMaxExamplesBetweenSnapshots = 6400;
 constexpr int64_t kNanosPerSavedField = 4000;
 constexpr int64_t kSnapshotSpacingInUnit = 8;
 // A smaller cursor is quick to write anew.
@@ -148,7 +149,9 @@ Step Sequencer::Advance(int64_t max_batches, Unit& unit) {
   // order waits for values.
   const bool may_be_last =
       !may_count_only_ || step.rows == room || index_ - snapshot_.index >= kSnapshotSpacingInUnit;
-  if (step.rows > 0 && unwanted == 0 && may_be_last && IsSnapshotDue()) TakeSnapshot();
+  if (step.rows > 0 && unwanted == 0 && may_be_last &&
+      IsSnapshotDue(unit.rows.view().Row(unit.rows.size() - 1)))
+    TakeSnapshot();
   if (!step.ended()) return step;
 
   if (context_.era > 0 && root_.PrepareTopUp(NewPermit())) {
@@ -191,11 +194,15 @@ int64_t Sequencer::CountWanted(int64_t most) const {
   return consumed == consumed_before_.ahead.end() ? most : std::min(most, *consumed - index_);
 }
 
-bool Sequencer::IsSnapshotDue() const {
+bool Sequencer::IsSnapshotDue(RowsView batch) const {
   const int64_t fields = std::ssize(snapshot_.positions);
   const int64_t spacing = std::min(fields / kFieldsSavedPerBatch, kMaxBatchesBetweenSnapshots);
-  return snapshots_within_epochs_ && index_ - snapshot_.index >= spacing &&
-         (spacing == 0 || MonotonicNanos() - snapshot_nanos_ >= fields * kNanosPerSavedField);
+  const int64_t batches = index_ - snapshot_.index;
+  if (!snapshots_within_epochs_ || batches < spacing) return false;
+  return spacing == 0 ||
+         SaturatingMultiply(batches, root_.CountExamples(batch).value_or(1)) >=
+             std::min(fields, kMaxExamplesBetweenSnapshots) ||
+         MonotonicNanos() - snapshot_nanos_ >= fields * kNanosPerSavedField;
 }
 
 void Sequencer::TakeSnapshot() {

@@ -74,7 +74,8 @@ class Sequencer {
   // How many consecutive batches, from `index_` on, are to be skipped or to be delivered.
   int64_t CountUnwanted() const;
   int64_t CountWanted(int64_t most) const;
-  bool IsSnapshotDue() const;
+  // `batch` is the latest.
+  bool IsSnapshotDue(RowsView batch) const;
   void TakeSnapshot();
   // Each call's snapshot must be no older than the last one's, since the ReadLog forgets older
   // files.
