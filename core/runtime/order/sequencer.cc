@@ -12,7 +12,8 @@ namespace {
 // too quick for that to be enough, so they also wait for so many examples, or for so much time.
 constexpr int64_t kFieldsSavedPerBatch = 128;
 constexpr int64_t kMaxBatchesBetweenSnapshots = 64;
-constexpr int64_t kMaxExamplesBetweenSnapshots = 6400;
+constexpr int64_t kExamplesPerSavedField = 8;
+constexpr int64_t kMaxExamplesBetweenSnapshots = 50'000;
 constexpr int64_t kNanosPerSavedField = 4000;
 constexpr int64_t kSnapshotSpacingInUnit = 8;
 // A smaller cursor is quick to write anew.
@@ -201,7 +202,7 @@ bool Sequencer::IsSnapshotDue(RowsView batch) const {
   if (!snapshots_within_epochs_ || batches < spacing) return false;
   return spacing == 0 ||
          SaturatingMultiply(batches, root_.CountExamples(batch).value_or(1)) >=
-             std::min(fields, kMaxExamplesBetweenSnapshots) ||
+             std::min(fields * kExamplesPerSavedField, kMaxExamplesBetweenSnapshots) ||
          MonotonicNanos() - snapshot_nanos_ >= fields * kNanosPerSavedField;
 }
 

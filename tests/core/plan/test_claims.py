@@ -71,16 +71,19 @@ def large_mix(count):
     return fl.mix(sources, seed=1)
 
 
-def test_a_mix_of_1000_sources_resumes_near_its_position(client, one_thread):
+@pytest.mark.parametrize(("size", "steps_taken", "most"), [(1000, 150, 64), (100, 700, 500)])
+def test_a_mix_of_1000_sources_resumes_near_its_position(
+    client, one_thread, size, steps_taken, most
+):
     # A worker's task, which a resume may repeat, holds only one batch of this size.
-    dataset = with_ballast(large_mix(1000).batch(100).take(150), 100_000)
+    dataset = with_ballast(large_mix(1000).batch(size).take(steps_taken), 100_000)
     stream = client.stream(dataset)
     steps = [(plain(batch), stream.cursor) for batch, _ in stream]
     assert stream.description.execution.resume_cost == "goes straight to the position"
-    resumed = one_thread.stream(dataset, cursor=steps[139][1])
-    assert [plain(batch) for batch, _ in resumed] == [batch for batch, _ in steps[140:]]
+    resumed = one_thread.stream(dataset, cursor=steps[-11][1])
+    assert [plain(batch) for batch, _ in resumed] == [batch for batch, _ in steps[-10:]]
     skipped = re.search(r"(\d+) batches skipped", resumed.report.progress)
-    assert skipped is None or int(skipped[1]) <= 64
+    assert skipped is None or int(skipped[1]) <= most
 
 
 def test_the_cpp_client_carries_the_cursor_of_a_large_mix(client, tmp_path):
