@@ -131,19 +131,24 @@ class Measures:
         """The same files are divided among the sources."""
         files = sorted(map(str, self._data.folder("shards").iterdir()))[:1000]
 
-        def microseconds(sources: int, size: int) -> float:
-            """What two million more elements cost, which leaves out the start."""
+        def microseconds(sources: int, size: int) -> tuple[float, float]:
+            """The daemon's and the trainer's, for four million more elements than a start has."""
             lines = [fl.text_lines(files[i::sources]).repeat() for i in range(sources)]
             dataset = fl.mix(lines).batch(size)
-            few, many = (self._job(dataset, steps=n * 10**6 // size)() for n in (1, 3))
-            return (many.cpu_seconds - few.cpu_seconds) / 2
+            few, many = (self._job(dataset, steps=n * 10**6 // size)() for n in (1, 5))
+            return (
+                (many.cpu_seconds - few.cpu_seconds) / 4,
+                (many.trainer_cpu_seconds - few.trainer_cpu_seconds) / 4,
+            )
 
         for size in (256, 8):
             costs = self._in_turns(*(functools.partial(microseconds, n, size) for n in (2, 1000)))
-            yield (
-                f"CPU for each element of a `mix` in batches of {size}: 2 sources, 1,000",
-                ", ".join(f"{statistics.median(own):.2f} µs" for own in costs),
-            )
+            for place, side in enumerate(("Daemon", "Trainer")):
+                medians = (statistics.median(run[place] for run in own) for own in costs)
+                yield (
+                    f"{side} CPU for an element of a `mix` in batches of {size}: 2 sources, 1,000",
+                    ", ".join(f"{median:.2f} µs" for median in medians),
+                )
 
     def memory(self) -> Iterator[Row]:
         limit = 512 << 20

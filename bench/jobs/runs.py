@@ -22,6 +22,7 @@ class Cost:
     first_seconds: float
     # Of all the daemons together.
     cpu_seconds: float
+    trainer_cpu_seconds: float
     # The most that any one had, and how much more that is than at its start.
     resident: int
     resident_growth: int
@@ -51,7 +52,7 @@ def run_job(
             for rank in range(ranks)
         ]
         idle = sizes(pids[0])["VmRSS"]
-        cpu_before, start = _cpu(pids), time.perf_counter()
+        cpu_before, own_before, start = _cpu(pids), time.process_time(), time.perf_counter()
         streams = [
             client.stream(dataset, rank=rank, world_size=ranks, seed=1, **options)
             for rank, client in enumerate(clients)
@@ -61,9 +62,10 @@ def run_job(
         first_seconds = time.perf_counter() - start
         count = 1 + sum(1 for _ in batches)
         seconds, cpu = time.perf_counter() - start, _cpu(pids) - cpu_before
+        own = time.process_time() - own_before
         resident = max(sizes(pid)["VmHWM"] for pid in pids)
         counted = streams[0].report.peak_memory_bytes
-        return Cost(seconds, first_seconds, cpu, resident, resident - idle, counted, count)
+        return Cost(seconds, first_seconds, cpu, own, resident, resident - idle, counted, count)
 
 
 def _cpu(pids: Sequence[int]) -> float:

@@ -6,7 +6,7 @@ set_target_properties(feedline_client PROPERTIES
   POSITION_INDEPENDENT_CODE ON UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_link_libraries(feedline_client
   PUBLIC feedline::proto absl::statusor
-  PRIVATE feedline::rpc absl::strings
+  PRIVATE feedline::rpc absl::cord absl::strings
           $<BUILD_INTERFACE:core::base> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 set_source_files_properties(feedline/transport/expand.cc PROPERTIES COMPILE_OPTIONS ${vectorized})
 add_library(feedline::client ALIAS feedline_client)

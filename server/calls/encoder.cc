@@ -12,14 +12,10 @@ constexpr int64_t kMaxBatchesPerTake = 1024;
 // Bounds a response whose batches are compacted or in shared memory. The bound is high, since such
 // a response costs about the same however many batches it holds.
 constexpr int64_t kMaxBytesPerTake = 8 << 20;
-// The client holds the whole cursor of each batch that it has unpacked.
-constexpr int64_t kMaxCursorBytesPerTake = 1 << 20;
+// For cursors that are sent whole.
+constexpr size_t kMaxCursorBytesPerTake = 1 << 20;
 // A smaller saving is not worth the client's work.
-constexpr size_t kLeastCursorBytesToKeep = 2048;
-
-std::string_view BeginningOf(const CursorHalves& cursor) {
-  return cursor.beginning != nullptr ? std::string_view(cursor.beginning->bytes) : "";
-}
+constexpr size_t kLeastCursorBytesToSplit = 2048;
 
 }  // namespace
 
@@ -35,10 +31,11 @@ std::optional<Status> Encoder::Feed(Framer& framer, int crowding) {
         std::make_shared<Destination>(Destination{memory, may_compact_ && memory == nullptr});
     open_->stream->MakeFor(destination_);
   }
-  const int64_t cursor_bytes = std::ssize(BeginningOf(cursor_)) + std::ssize(cursor_.ending) + 1;
+  const size_t cursor_bytes = 1 + (was_cursor_split_ ? 0 : cursor_.size());
   Delivery delivery = open_->stream->Take(
       std::min(bytes_per_take_, kMaxBytesPerTake / crowding),
-      std::clamp<int64_t>(kMaxCursorBytesPerTake / cursor_bytes, 1, kMaxBatchesPerTake));
+      std::clamp<int64_t>(static_cast<int64_t>(kMaxCursorBytesPerTake / cursor_bytes), 1,
+                          kMaxBatchesPerTake));
 
   const int64_t now = MonotonicNanos();
   const bool is_empty = delivery.batches.empty() && delivery.is_wanted && !delivery.end;
@@ -93,15 +90,21 @@ Framer::EncodedBatch Encoder::Encode(Batch batch) {
   return encoded;
 }
 
-void Encoder::Encode(CursorHalves cursor, v1::BatchHeader& header) {
-  const std::string_view before = BeginningOf(cursor_);
-  const std::string_view now = BeginningOf(cursor);
-  const bool keeps = may_shorten_cursors_ && before.size() >= kLeastCursorBytesToKeep &&
-                     (cursor.beginning == cursor_.beginning || now.starts_with(before));
-  const size_t kept = keeps ? before.size() : 0;
-  header.set_kept_cursor_bytes(static_cast<int64_t>(kept));
-  header.mutable_cursor()->assign(now.substr(kept)).append(cursor.ending);
+void Encoder::Encode(SplitCursor cursor, v1::BatchHeader& header) {
+  const bool is_split = may_split_cursors_ && cursor.size() >= kLeastCursorBytesToSplit;
+  if (is_split) {
+    const SplitCursor::Pieces before = was_cursor_split_ ? cursor_.pieces() : SplitCursor::Pieces();
+    for (const std::string_view piece : cursor.pieces()) {
+      const size_t place = header.cursor_pieces_size();
+      const bool is_same = place < before.size() && before[place].size() == piece.size() &&
+                           (before[place].data() == piece.data() || before[place] == piece);
+      header.add_cursor_pieces()->assign(is_same ? std::string_view() : piece);
+    }
+  } else {
+    header.set_cursor(cursor.Whole());
+  }
   cursor_ = std::move(cursor);
+  was_cursor_split_ = is_split;
 }
 
 Framer::Bytes Encoder::Encode(PackedTensor& tensor, bool is_compact, v1::BatchHeader::Part& part) {

@@ -23,7 +23,7 @@ class Encoder {
       : open_(std::move(open)),
         lane_(request.lane()),
         may_compact_(request.accepts_compact_parts()),
-        may_shorten_cursors_(request.accepts_short_cursors()),
+        may_split_cursors_(request.accepts_cursor_pieces()),
         writer_(std::move(writer)),
         socket_(std::move(socket)),
         wake_soon_(std::move(wake_soon)) {}
@@ -40,19 +40,20 @@ class Encoder {
 
  private:
   Framer::EncodedBatch Encode(Batch batch);
-  void Encode(CursorHalves cursor, v1::BatchHeader& header);
+  void Encode(SplitCursor cursor, v1::BatchHeader& header);
   Framer::Bytes Encode(PackedTensor& tensor, bool is_compact, v1::BatchHeader::Part& part);
 
   const std::shared_ptr<OpenStream> open_;
   const int lane_;
   const bool may_compact_;
-  const bool may_shorten_cursors_;
+  const bool may_split_cursors_;
   const std::unique_ptr<SharedMemoryWriter> writer_;
   const std::shared_ptr<DataSocket> socket_;
   const std::function<void()> wake_soon_;
   std::shared_ptr<const Destination> destination_;
   // Of the batch that was encoded last.
-  CursorHalves cursor_;
+  SplitCursor cursor_;
+  bool was_cursor_split_ = false;
   // The stream's final status, while its last bytes are on their way to the data socket.
   std::optional<Status> end_;
   // How many bytes of batches fill one response, judging by how much the last ones shrank.

@@ -4,6 +4,8 @@
 
 #include <google/protobuf/io/coded_stream.h>
 
+#include "core/base/proto_fields.h"
+
 namespace feedline {
 namespace {
 
@@ -43,9 +45,7 @@ void SlicedMessage::AddVarint(uint64_t value) {
 }
 
 void SlicedMessage::AddField(int number, SlicedMessage value) {
-  constexpr int kLengthDelimited = 2;
-  AddVarint(number << 3 | kLengthDelimited);
-  AddVarint(value.size_);
+  Add(SlicedMessage(BytesFieldPrefix(number, value.size_)));
   Add(std::move(value));
 }
 

@@ -22,7 +22,7 @@ class ClientStream final : public Stream {
                                                  : OpenFailoverSource)(daemons_, request_);
     if (!source.ok()) return source.status();
     header_ = (*source)->header();
-    cursor_ = header_.cursor();
+    SetCursor(absl::Cord(header_.cursor()));
     const std::lock_guard lock(mutex_);
     source_.swap(*source);
     if (is_cancelled_) source_->Cancel();
@@ -33,7 +33,7 @@ class ClientStream final : public Stream {
     // A DNS name may gain daemons, and a stream that seeks an epoch starts on one daemon.
     if (error_.ok() && kind_ == SourceKind::kFailover &&
         ChooseSource(request_, daemons_->count(), has_batch_) == SourceKind::kFleet) {
-      SetOwnCursor(request_, cursor_);
+      request_ = WithOwnCursor(std::move(request_), cursor_);
       error_ = Open();
     }
     if (!error_.ok()) return error_;
@@ -42,13 +42,16 @@ class ClientStream final : public Stream {
     std::optional<ReceivedBatch>& next = *received;
     if (!next) return std::nullopt;
     header_.set_stream_id(source_->header().stream_id());
-    cursor_ = std::move(next->cursor);
+    SetCursor(std::move(next->cursor));
     has_batch_ = true;
     return std::move(next->batch);
   }
 
   const v1::StreamHeader& header() const override { return header_; }
-  const std::string& cursor() const override { return cursor_; }
+  const std::string& cursor() const override {
+    if (!std::exchange(is_joined_, true)) absl::CopyCordToString(cursor_, &joined_cursor_);
+    return joined_cursor_;
+  }
   std::vector<v1::StreamReport> reports() const override { return source_->reports(); }
   const v1::StreamReport& report() const override { return report_ = reports().front(); }
 
@@ -59,12 +62,19 @@ class ClientStream final : public Stream {
   }
 
  private:
+  void SetCursor(absl::Cord cursor) {
+    cursor_ = std::move(cursor);
+    is_joined_ = false;
+  }
+
   const std::shared_ptr<Daemons> daemons_;
   v1::StreamRequest request_;
   SourceKind kind_ = SourceKind::kFailover;
   bool has_batch_ = false;
   v1::StreamHeader header_;
-  std::string cursor_;
+  absl::Cord cursor_;
+  mutable std::string joined_cursor_;
+  mutable bool is_joined_ = false;
   mutable v1::StreamReport report_;
   absl::Status error_;
   // Keeps `source_` from being replaced while Cancel uses it.

@@ -88,6 +88,48 @@ void Consumed::Add(int64_t index, bool overtook) {
   }
 }
 
+void SplitCursor::Append(std::string_view bytes) {
+  if (stretches_.empty()) stretches_.emplace_back();
+  stretches_.back().ending += bytes;
+}
+
+void SplitCursor::Append(SplitCursor other) {
+  std::ranges::move(other.stretches_, std::back_inserter(stretches_));
+}
+
+size_t SplitCursor::size() const {
+  size_t size = 0;
+  for (const auto& [beginning, ending] : stretches_)
+    size += (beginning != nullptr ? beginning->bytes.size() : 0) + ending.size();
+  return size;
+}
+
+SplitCursor::Pieces SplitCursor::pieces() const {
+  Pieces pieces;
+  const auto add = [&](std::string_view piece) {
+    if (!piece.empty()) pieces.push_back(piece);
+  };
+  for (const auto& [beginning, ending] : stretches_) {
+    if (beginning != nullptr) {
+      const std::string_view bytes = beginning->bytes;
+      add(bytes.substr(0, beginning->first_size));
+      add(bytes.substr(beginning->first_size));
+    }
+    add(ending);
+  }
+  return pieces;
+}
+
+std::string SplitCursor::Whole() const {
+  std::string whole;
+  whole.reserve(size());
+  for (const auto& [beginning, ending] : stretches_) {
+    if (beginning != nullptr) whole += beginning->bytes;
+    whole += ending;
+  }
+  return whole;
+}
+
 BeginningPtr BeginCursor(const StreamIdentity& identity, const Snapshot& snapshot,
                          const std::vector<int64_t>& winners,
                          const std::vector<SourceLayout>& layouts) {
@@ -129,17 +171,20 @@ BeginningPtr BeginCursor(const StreamIdentity& identity, const Snapshot& snapsho
   out.set_era(snapshot.era);
   out.set_oldest_era(snapshot.oldest_era);
   out.mutable_positions()->Add(snapshot.positions.begin(), snapshot.positions.end());
-  return std::make_shared<CursorBeginning>(proto.SerializeAsString());
+  std::string bytes = proto.SerializeAsString();
+  const size_t size = bytes.size();
+  return std::make_shared<CursorBeginning>(std::move(bytes), size);
 }
 
 BeginningPtr AmendCursor(const CursorBeginning& beginning,
                          const std::vector<SourceLayout>& layouts) {
   v1::Cursor added;
   for (const SourceLayout& layout : layouts) WriteLayout(layout, *added.add_layouts());
-  return std::make_shared<CursorBeginning>(beginning.bytes + added.SerializeAsString());
+  return std::make_shared<CursorBeginning>(beginning.bytes + added.SerializeAsString(),
+                                           beginning.first_size);
 }
 
-CursorHalves FinishCursor(BeginningPtr beginning, const Consumed& consumed) {
+SplitCursor FinishCursor(BeginningPtr beginning, const Consumed& consumed) {
   v1::Cursor rest;
   rest.set_next_index(consumed.next_index);
   rest.mutable_consumed_ahead()->Add(consumed.ahead.begin(), consumed.ahead.end());

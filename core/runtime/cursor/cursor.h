@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include <absl/container/inlined_vector.h>
+
 #include "core/base/hash.h"
 #include "core/base/status.h"
 #include "core/io/fingerprint.h"
@@ -81,21 +83,45 @@ struct Cursor {
   std::vector<SourceLayout> layouts;
 };
 
-// A cursor is serialized in two halves, since many batches share the first half.
+// The part of a serialized cursor that many batches share.
 struct CursorBeginning {
-  explicit CursorBeginning(std::string own) : bytes(std::move(own)), hash(bytes) {}
+  CursorBeginning(std::string own, size_t first)
+      : bytes(std::move(own)), first_size(first), hash(bytes) {}
 
   const std::string bytes;
+  // Its size before any AmendCursor.
+  const size_t first_size;
   const HashedPrefix hash;
 };
 using BeginningPtr = std::shared_ptr<const CursorBeginning>;
 
-struct CursorHalves {
-  std::string Whole() const { return beginning != nullptr ? beginning->bytes + ending : ending; }
+// A serialized cursor that refers to its beginnings, so that a large one costs a batch no more than
+// a small one.
+class SplitCursor {
+ public:
+  using Pieces = absl::InlinedVector<std::string_view, 4>;
 
-  // May be null.
-  BeginningPtr beginning;
-  std::string ending;
+  SplitCursor() = default;
+  SplitCursor(BeginningPtr beginning, std::string ending) {
+    stretches_.push_back({std::move(beginning), std::move(ending)});
+  }
+
+  void Append(std::string_view bytes);
+  void Append(SplitCursor other);
+
+  size_t size() const;
+  // None is empty. The large ones are mostly those of the batch before.
+  Pieces pieces() const;
+  std::string Whole() const;
+
+ private:
+  struct Stretch {
+    // May be null.
+    BeginningPtr beginning;
+    std::string ending;
+  };
+
+  absl::InlinedVector<Stretch, 1> stretches_;
 };
 
 BeginningPtr BeginCursor(const StreamIdentity& identity, const Snapshot& snapshot,
@@ -104,7 +130,7 @@ BeginningPtr BeginCursor(const StreamIdentity& identity, const Snapshot& snapsho
 // Appends layouts, which take the place of the same sources' earlier ones.
 BeginningPtr AmendCursor(const CursorBeginning& beginning,
                          const std::vector<SourceLayout>& layouts);
-CursorHalves FinishCursor(BeginningPtr beginning, const Consumed& consumed);
+SplitCursor FinishCursor(BeginningPtr beginning, const Consumed& consumed);
 
 StatusOr<Cursor> ParseCursor(std::string_view bytes);
 

@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "core/base/endian.h"
+#include "core/base/proto_fields.h"
 #include "feedline/v1/service.pb.h"
 
 namespace feedline {
@@ -61,9 +62,10 @@ class JoinedStream final : public Stream {
                            spec_.lanes[0].end == spec_.lanes[0].rows),
         usage_(runtime, like),
         queues_(spec_.lanes.size()) {
-    std::vector<std::string> cursors;
-    for (const JoinedLane& lane : spec_.lanes) cursors.push_back(lane.stream->first_cursor());
-    first_cursor_ = Cursor(std::move(cursors), spec_.next_index);
+    std::vector<SplitCursor> cursors;
+    for (const JoinedLane& lane : spec_.lanes)
+      cursors.emplace_back(nullptr, lane.stream->first_cursor());
+    first_cursor_ = Cursor(std::move(cursors), spec_.next_index).Whole();
   }
 
   const std::string& first_cursor() const override { return first_cursor_; }
@@ -137,13 +139,13 @@ class JoinedStream final : public Stream {
 
   StatusOr<Batch> JoinNext() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     std::vector<Batch> batches;
-    std::vector<std::string> cursors;
+    std::vector<SplitCursor> cursors;
     for (size_t i = 0; i < queues_.size(); ++i) {
       Batch& batch = batches.emplace_back(std::move(queues_[i].batches.front()));
       queues_[i].batches.pop_front();
       if (batch.index != batches[0].index || batch.epoch != batches[0].epoch) return UnequalLanes();
       FL_RETURN_IF_ERROR(CheckSize(batch, spec_.lanes[i]));
-      cursors.push_back(batch.cursor.Whole());
+      cursors.push_back(std::move(batch.cursor));
     }
     Batch joined = {batches[0].index, batches[0].epoch, batches[0].index_in_epoch};
     if (is_one_whole_lane_ && !spec_.size) {
@@ -151,7 +153,7 @@ class JoinedStream final : public Stream {
     } else {
       FL_RETURN_IF_ERROR(JoinParts(batches, joined));
     }
-    joined.cursor = {.ending = Cursor(std::move(cursors), joined.index + 1)};
+    joined.cursor = Cursor(std::move(cursors), joined.index + 1);
     return joined;
   }
 
@@ -183,14 +185,21 @@ class JoinedStream final : public Stream {
     return OkStatus();
   }
 
-  std::string Cursor(std::vector<std::string> own, int64_t next_index) const {
-    v1::LaneCursors all;
-    for (int64_t lane = 0; lane < spec_.all_lanes; ++lane) all.add_lanes();
-    for (size_t i = 0; i < own.size(); ++i)
-      *all.mutable_lanes(static_cast<int>(spec_.lanes[i].number)) = std::move(own[i]);
-    all.set_side_by_side_version(kSideBySideVersion);
-    all.set_next_index(next_index);
-    return all.SerializeAsString();
+  // A serialized LaneCursors, which shares the bytes of the lanes' own.
+  SplitCursor Cursor(std::vector<SplitCursor> own, int64_t next_index) const {
+    SplitCursor all;
+    size_t next = 0;
+    for (int64_t lane = 0; lane < spec_.all_lanes; ++lane) {
+      const bool is_own = next < own.size() && spec_.lanes[next].number == lane;
+      all.Append(
+          BytesFieldPrefix(v1::LaneCursors::kLanesFieldNumber, is_own ? own[next].size() : 0));
+      if (is_own) all.Append(std::move(own[next++]));
+    }
+    v1::LaneCursors rest;
+    rest.set_side_by_side_version(kSideBySideVersion);
+    rest.set_next_index(next_index);
+    all.Append(rest.SerializeAsString());
+    return all;
   }
 
   void AddUpReports() {

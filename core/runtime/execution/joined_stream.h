@@ -20,7 +20,7 @@ struct JoinedLane {
 };
 
 struct JoinedSpec {
-  // Not empty. Their leaves are dense.
+  // Not empty, and in the order of their numbers. Their leaves are dense.
   std::vector<JoinedLane> lanes;
   int64_t all_lanes = 0;
   // The index of the first batch.

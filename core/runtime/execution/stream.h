@@ -29,7 +29,7 @@ struct Batch {
   int64_t epoch = 0;
   int64_t index_in_epoch = 0;
   // The position once this batch, and all taken before it, have been consumed.
-  CursorHalves cursor;
+  SplitCursor cursor;
   std::vector<PackedTensor> parts;
   // What the batch counts as, when reading ahead and filling a reply. A slice that was cut from a
   // shared batch counts as the whole, so that the ranks stay within the job's window of each other.

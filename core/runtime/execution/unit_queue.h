@@ -41,7 +41,7 @@ class UnitQueue {
   // Sets the position before the first batch. `beginning` is from BeginCursor.
   void StartAt(BeginningPtr beginning, Consumed consumed);
   // The position after the batches that have been delivered.
-  CursorHalves Cursor() const { return FinishCursor(cursor_beginning_, consumed_); }
+  SplitCursor Cursor() const { return FinishCursor(cursor_beginning_, consumed_); }
 
   bool empty() const { return units_.empty(); }
   // False while a unit waits for memory, or too many batches have overtaken a slow one.

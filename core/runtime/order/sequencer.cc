@@ -85,14 +85,12 @@ BeginningPtr Sequencer::CursorFrom(const Snapshot& snapshot) {
   if (last_cursor_key_ == key) {
     const std::vector<SourceLayout> changed = log.TakeChanged();
     if (changed.empty()) return last_cursor_;
-    if (first_cursor_size_ >= kLeastBytesToAmend &&
-        last_cursor_->bytes.size() < first_cursor_size_ + first_cursor_size_ / 4) {
+    const size_t first = last_cursor_->first_size;
+    if (first >= kLeastBytesToAmend && last_cursor_->bytes.size() < first + first / 4)
       return last_cursor_ = AmendCursor(*last_cursor_, changed);
-    }
   }
   last_cursor_ = BeginCursor(identity_, snapshot, context_.winners, log.Since(snapshot.since));
   last_cursor_key_ = std::move(key);
-  first_cursor_size_ = last_cursor_->bytes.size();
   return last_cursor_;
 }
 

@@ -104,8 +104,6 @@ class Sequencer {
   Snapshot unit_snapshot_;
   std::optional<CursorKey> last_cursor_key_;
   BeginningPtr last_cursor_;
-  // Its size before it was amended.
-  size_t first_cursor_size_ = 0;
   int64_t snapshot_nanos_ = 0;
 };
 

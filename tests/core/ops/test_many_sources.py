@@ -86,23 +86,33 @@ def test_an_idle_source_holds_almost_nothing(start_daemon, data, shuffle):
         assert stream.report.peak_memory_bytes < 200 * 100_000
 
 
-LINES = 400
+LINES = 200
 
 
 @pytest.fixture
 def wide_mix(data):
     """Its cursors are large, and each source reads its file in several runs."""
     for number in range(150):
-        lines = (f"{number} {line}".ljust(199) + "\n" for line in range(LINES))
-        (data / f"{number}.txt").write_text("".join(lines))
+        lines = "".join(f"{number} {line}".ljust(199) + "\n" for line in range(LINES))
+        (data / f"{number}-a.txt").write_text(lines)
+        (data / f"{number}-b.txt").write_text(lines.replace(" ", "_"))
     return (
-        fl.mix([fl.text_lines(str(data / f"{number}.txt")) for number in range(150)])
+        fl.mix([fl.text_lines(str(data / f"{number}-*.txt")) for number in range(150)])
         .with_seed(1)
         .batch(20)
     )
 
 
-def test_large_cursors_are_sent_in_short_and_resume(client, wide_mix):
+LAYOUTS = {
+    "one lane": lambda dataset: dataset,
+    "turns": lambda dataset: dataset.with_lanes(2),
+    "side by side": lambda dataset: dataset.repeat().take(600).with_lanes(2, merge="side_by_side"),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_large_cursors_are_sent_in_pieces_and_resume(client, wide_mix, layout):
+    wide_mix = LAYOUTS[layout](wide_mix)
     stream = client.stream(wide_mix)
     steps = [(plain(batch), stream.cursor) for batch in stream]
     for done in range(1, len(steps) - 5, 97):
@@ -116,15 +126,17 @@ def test_large_cursors_are_sent_in_short_and_resume(client, wide_mix):
         return [header for envelope in envelopes for header in envelope.batches]
 
     whole = headers()
-    assert {header.kept_cursor_bytes for header in whole} == {0}
+    assert not any(header.cursor_pieces for header in whole)
     assert min(len(header.cursor) for header in whole) > 4000
-    short = headers(accepts_short_cursors=True)
-    assert statistics.median(len(header.cursor) for header in short) < 100
+    split = headers(accepts_cursor_pieces=True)
+    assert statistics.median(header.ByteSize() for header in split) < 150
 
 
-def test_the_cpp_client_puts_short_cursors_together(daemon, client, data, wide_mix):
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_the_cpp_client_joins_the_pieces_of_cursors(daemon, client, data, wide_mix, layout):
+    wide_mix = LAYOUTS[layout](wide_mix)
     (data / "mix.binpb").write_bytes(wide_mix.to_proto().SerializeToString())
     flags = "--take=300", "--save-cursor", data / "cursor", "--server", daemon.address
     assert run_cli("read", data / "mix.binpb", *flags).returncode == 0
     with client.stream(wide_mix, cursor=(data / "cursor").read_bytes()) as rest:
-        assert [plain(next(rest))] == read(client, wide_mix.skip(300).take(1))
+        assert plain(next(rest)) == read(client, wide_mix)[300]

@@ -36,10 +36,11 @@ inline SourceKind ChooseSource(const v1::StreamRequest& request, size_t daemons,
 
 // For a cursor that this stream gave. It clears allow_changes and first_step, which are for the
 // cursor that a user gave.
-inline void SetOwnCursor(v1::StreamRequest& request, const std::string& cursor) {
-  request.set_cursor(cursor);
+inline v1::StreamRequest WithOwnCursor(v1::StreamRequest request, const absl::Cord& cursor) {
+  request.set_cursor(std::string(cursor));
   request.clear_allow_changes();
   request.clear_first_step();
+  return request;
 }
 
 // The methods are those of Stream.

@@ -25,13 +25,13 @@ absl::Status FailoverSource::OpenAt(const std::string& address) {
     if (is_cancelled_) return Cancelled();
     opening_ = call;
   }
-  absl::Status status = call->Open(request_);
+  absl::Status status = call->Open(cursor_.empty() ? request_ : WithOwnCursor(request_, cursor_));
   const std::lock_guard lock(mutex_);
   opening_ = nullptr;
   if (!status.ok())
     return IsTransient(status) || daemons_->count() == 1 ? status : WithAddress(address, status);
   // The header's cursor holds the seed, if one was drawn.
-  SetOwnCursor(request_, call->header().cursor());
+  cursor_ = call->header().cursor();
   address_ = address;
   call_.swap(call);
   return status;
@@ -42,7 +42,7 @@ absl::StatusOr<std::optional<ReceivedBatch>> FailoverSource::Next() {
     absl::StatusOr<std::optional<ReceivedBatch>> received = call_->Next();
     if (received.ok()) {
       if (const std::optional<ReceivedBatch>& next = *received) {
-        SetOwnCursor(request_, next->cursor);
+        cursor_ = next->cursor;
         retry_.BatchReceived();
       }
       return received;

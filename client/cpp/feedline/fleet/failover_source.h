@@ -25,8 +25,9 @@ class FailoverSource final : public BatchSource {
 
  private:
   const std::shared_ptr<Daemons> daemons_;
-  // Its cursor is that of the latest batch.
-  v1::StreamRequest request_;
+  const v1::StreamRequest request_;
+  // That of the latest batch, once a call has opened.
+  absl::Cord cursor_;
   Retry retry_;
   std::string address_;
 

@@ -41,12 +41,11 @@ class FleetSource final : public BatchSource {
         header_(header),
         retry_(std::move(retry)),
         request_(request),
+        cursor_(header.cursor()),
         schedule_(header.next_index(), request.has_stride() ? request.stride() : 1,
                   request.offset(),
                   {header.consumed_ahead().begin(), header.consumed_ahead().end()},
-                  header.description().execution().parallel_calls()) {
-    SetOwnCursor(request_, header.cursor());
-  }
+                  header.description().execution().parallel_calls()) {}
 
   ~FleetSource() override {
     Cancel();
@@ -72,7 +71,7 @@ class FleetSource final : public BatchSource {
     while (!schedule_.is_over()) {
       if (addresses_version_ != daemons_->version()) FollowAddresses();
       if (auto arrived = arrived_.extract(schedule_.next_index())) {
-        SetOwnCursor(request_, arrived.mapped().cursor);
+        cursor_ = arrived.mapped().cursor;
         retry_.BatchReceived();
         schedule_.BatchConsumed();
         Assign();
@@ -154,7 +153,7 @@ class FleetSource final : public BatchSource {
     const bool was_opened = member.call != nullptr;
     if (!was_opened) member.call = Call::Make(*daemons_, member.address, /*is_fetch=*/true);
     const std::shared_ptr<Call> call = member.call;
-    const v1::StreamRequest request = request_;
+    const v1::StreamRequest request = WithOwnCursor(request_, cursor_);
     lock.unlock();
     const absl::Status opened = was_opened ? absl::OkStatus() : call->Open(request);
     lock.lock();
@@ -242,8 +241,9 @@ class FleetSource final : public BatchSource {
   // Guards all that follows, and the members.
   std::mutex mutex_;
   std::condition_variable changed_;
-  // Its cursor is that of the latest batch consumed.
-  v1::StreamRequest request_;
+  const v1::StreamRequest request_;
+  // That of the latest batch consumed.
+  absl::Cord cursor_;
   Schedule schedule_;
   std::map<int64_t, ReceivedBatch> arrived_;
   // What the stream ends with, once the schedule is over.

@@ -4,6 +4,7 @@
 
 #include <absl/strings/str_cat.h>
 
+#include "core/base/proto_fields.h"
 #include "feedline/fleet/failover_source.h"
 #include "feedline/fleet/lanes.h"
 
@@ -69,14 +70,14 @@ class LaneSource final : public BatchSource {
             absl::StrCat("the daemons ", lanes_[0].source->address(), " and ", lane.address(),
                          " see different data or Python code, or are of different releases"));
       }
-      cursors_.add_lanes(lane.header().cursor());
+      lanes_.back().cursor = lane.header().cursor();
       next_indices.push_back(lane.header().next_index());
     }
     header_.set_next_index(std::reduce(next_indices.begin(), next_indices.end()));
     header_.mutable_changes()->MergeFrom(changes);
     merger_ = LaneMerger(std::move(next_indices));
     balancer_ = LaneBalancer(MonotonicSeconds());
-    header_.set_cursor(cursors_.SerializeAsString());
+    header_.set_cursor(std::string(Cursor()));
     return absl::OkStatus();
   }
 
@@ -100,8 +101,8 @@ class LaneSource final : public BatchSource {
     if (!chosen) return std::nullopt;
     const auto [number, index] = *chosen;
     std::optional<ReceivedBatch> next = std::exchange(lanes_[number].head, std::nullopt);
-    cursors_.set_lanes(number, next->cursor);
-    next->cursor = cursors_.SerializeAsString();
+    lanes_[number].cursor = std::move(next->cursor);
+    next->cursor = Cursor();
     next->batch.index = index;
     return next;
   }
@@ -133,12 +134,12 @@ class LaneSource final : public BatchSource {
     if (absl::Status status = source->Open(counting); !status.ok()) return status;
     changes = source->header().changes();
     if (source->header().next_index() > request.first_step()) {
-      SetOwnCursor(counting, source->header().cursor());
+      counting = WithOwnCursor(std::move(counting), absl::Cord(source->header().cursor()));
       counting.set_first_step(0);
       if (absl::Status status = source.emplace(daemons_).Open(counting); !status.ok())
         return status;
     }
-    std::string cursor = source->header().cursor();
+    absl::Cord cursor(source->header().cursor());
     for (int64_t index = source->header().next_index(); index < request.first_step();) {
       absl::StatusOr<std::optional<ReceivedBatch>> received = source->Next();
       if (!received.ok()) return received.status();
@@ -146,7 +147,7 @@ class LaneSource final : public BatchSource {
       index = (*received)->batch.index + 1;
       if (index <= request.first_step()) cursor = std::move((*received)->cursor);
     }
-    SetOwnCursor(request, cursor);
+    request = WithOwnCursor(std::move(request), cursor);
     return absl::OkStatus();
   }
 
@@ -155,7 +156,19 @@ class LaneSource final : public BatchSource {
     // The batch that has been read and not yet delivered.
     std::optional<ReceivedBatch> head;
     bool has_ended = false;
+    // After its last batch that has been delivered.
+    absl::Cord cursor;
   };
+
+  // A serialized LaneCursors.
+  absl::Cord Cursor() const {
+    absl::Cord all;
+    for (const Lane& lane : lanes_) {
+      all.Append(BytesFieldPrefix(v1::LaneCursors::kLanesFieldNumber, lane.cursor.size()));
+      all.Append(lane.cursor);
+    }
+    return all;
+  }
 
   absl::Status Balance() {
     std::vector<LaneLoad> loads;
@@ -176,7 +189,6 @@ class LaneSource final : public BatchSource {
   const std::shared_ptr<Daemons> daemons_;
   std::vector<Lane> lanes_;
   v1::StreamHeader header_;
-  v1::LaneCursors cursors_;
   LaneMerger merger_;
   LaneBalancer balancer_{0};
 };

@@ -106,10 +106,15 @@ absl::Status Assembler::AddHeader(const v1::BatchHeader& header) {
         return ProtocolError();
     }
   }
-  if (header.kept_cursor_bytes() < 0 || header.kept_cursor_bytes() > std::ssize(cursor_))
-    return ProtocolError();
-  cursor_.replace(header.kept_cursor_bytes(), std::string::npos, header.cursor());
-  batches_.push_back({std::move(batch), cursor_, header.index_in_epoch()});
+  absl::Cord cursor(header.cursor());
+  cursor_pieces_.resize(header.cursor_pieces_size());
+  for (int place = 0; place < header.cursor_pieces_size(); ++place) {
+    absl::Cord& piece = cursor_pieces_[place];
+    if (!header.cursor_pieces(place).empty()) piece = header.cursor_pieces(place);
+    if (piece.empty()) return ProtocolError();
+    cursor.Append(piece);
+  }
+  batches_.push_back({std::move(batch), std::move(cursor), header.index_in_epoch()});
   return absl::OkStatus();
 }
 

@@ -2,10 +2,11 @@
 
 #include <deque>
 #include <optional>
-#include <string>
+#include <vector>
 
 #include <absl/functional/function_ref.h>
 #include <absl/status/status.h>
+#include <absl/strings/cord.h>
 
 #include "feedline/batch.h"
 #include "feedline/transport/shared_memory.h"
@@ -15,7 +16,8 @@ namespace feedline::client {
 
 struct ReceivedBatch {
   Batch batch;
-  std::string cursor;
+  // A cord, so that batches share what their large cursors have in common.
+  absl::Cord cursor;
   int64_t index_in_epoch = 0;
 };
 
@@ -59,7 +61,7 @@ class Assembler {
   std::deque<UnfilledPart> unfilled_;
   int64_t popped_ = 0;
   // Of the batch that was announced last.
-  std::string cursor_;
+  std::vector<absl::Cord> cursor_pieces_;
 };
 
 }  // namespace feedline::client

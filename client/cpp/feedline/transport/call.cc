@@ -28,7 +28,7 @@ class GrpcCall final : public Call {
   absl::Status Open(v1::StreamRequest request) override {
     if (!channel_.ok()) return channel_.status();
     request.set_accepts_compact_parts(true);
-    request.set_accepts_short_cursors(true);
+    request.set_accepts_cursor_pieces(true);
     request.set_wants_data_socket(options_.transport != Transport::kGrpc && !options_.tls);
     if (options_.transport == Transport::kAuto)
       shared_memory_ = SharedMemoryReader::Listen(*request.mutable_rendezvous());

@@ -8,7 +8,7 @@ from typing import Any
 
 from feedline._base.error import Error
 from feedline._fleet.batch_source import BatchSource
-from feedline._transport.call import ReceivedBatch
+from feedline._transport.assembler import ReceivedBatch
 from feedline._transport.interrupts import Background
 
 # Work on a batch that belongs in the background too, such as copying it to a device.
@@ -62,7 +62,9 @@ def _receive(source: BatchSource, prepare: Prepare | None) -> _Delivery:
             return batches, StopIteration()
         arrived = [received, *itertools.islice(iter(source.poll, None), _MAX_BATCHES)]
         batches.extend(
-            ((header, prepare(batch)) for header, batch in arrived) if prepare else arrived
+            ((header, cursor, prepare(batch)) for header, cursor, batch in arrived)
+            if prepare
+            else arrived
         )
     except Exception as error:
         return batches, error

@@ -18,10 +18,12 @@ from feedline._fleet.failover_source import FailoverSource
 from feedline._fleet.fleet_source import FleetSource
 from feedline._fleet.lane_source import LaneSource
 from feedline._trace import inferred_outputs
-from feedline._transport.call import ReceivedBatch, first_step_of, with_cursor
+from feedline._transport.assembler import ReceivedBatch
+from feedline._transport.call import first_step_of, with_cursor
 from feedline._transport.daemons import Daemons
 from feedline._transport.damage_log import DamageLog
 from feedline._transport.interrupts import clean_up, close_if_abandoned, shielded
+from feedline._transport.lazy_cursors import LazyCursor
 from feedline._transport.retry import is_transient
 from feedline.v1 import service_pb2
 
@@ -41,14 +43,14 @@ class Stream:
     """Iterates over batches of NumPy arrays, nested as the elements are. Dropping it cancels it.
 
     Attributes:
-        cursor: Resumes just after the last batch that was returned.
-        index: That batch's number, counted through the epochs; None before the first.
+        index: The number of the last batch that was returned, counted through the epochs; None
+            before the first.
         epoch: That batch's epoch.
         seed: The seed of whatever has none of its own.
         changes: What `allow_changes` has changed and carried over, in sentences. They are logged.
     """
 
-    cursor: bytes
+    _cursor: LazyCursor
     index: int | None
     epoch: int | None
     seed: int
@@ -72,6 +74,11 @@ class Stream:
         self._source = self._open(request.cursor, request.allow_changes, first_step_of(request))
         self._ahead = ReadAhead(self._source, prepare)
         self._start()
+
+    @property
+    def cursor(self) -> bytes:
+        """Resumes just after the last batch that was returned."""
+        return bytes(self._cursor)
 
     @property
     def id(self) -> int:
@@ -114,8 +121,8 @@ class Stream:
         try:
             if self._was_interrupted or self._has_outgrown_failover():
                 self._replace_source(self.cursor)
-            header, batch = (self._ahead.ready or self._fill()).popleft()
-            self.cursor, self.index, self.epoch = header.cursor, header.index, header.epoch
+            header, cursor, batch = (self._ahead.ready or self._fill()).popleft()
+            self._cursor, self.index, self.epoch = cursor, header.index, header.epoch
             return batch
         except (Error, StopIteration):
             raise
@@ -139,7 +146,7 @@ class Stream:
             step = self._header.next_index if self.index is None else self.index + 1
             step += (batches - to_read) * max(self._request.stride, 1)
             self._replace_source(self.cursor, first_step=step)
-            self.cursor, self.index = self._header.cursor, step - 1
+            self._cursor, self.index = self._header.cursor, step - 1
 
     def state_dict(self) -> dict[str, bytes]:
         """The cursor, in the form that checkpoints take."""
@@ -273,7 +280,7 @@ class Stream:
     def _start(self) -> None:
         header = self._source.header
         self.seed = header.seed
-        self.cursor = header.cursor
+        self._cursor = header.cursor
         self.index = None
         self.epoch = None
         self.description = Description(header.description)

@@ -3,7 +3,7 @@
 import enum
 from typing import Protocol
 
-from feedline._transport.call import ReceivedBatch
+from feedline._transport.assembler import ReceivedBatch
 from feedline.v1 import service_pb2
 
 

@@ -6,9 +6,11 @@ import time
 
 from feedline._base.error import Error
 from feedline._base.user_errors import prefixed
-from feedline._transport.call import Call, ReceivedBatch, with_cursor
+from feedline._transport.assembler import ReceivedBatch
+from feedline._transport.call import Call, with_cursor
 from feedline._transport.daemons import Daemons
 from feedline._transport.damage_log import DamageLog
+from feedline._transport.lazy_cursors import LazyCursor
 from feedline._transport.retry import Action, Retry, is_transient
 from feedline.v1 import service_pb2
 
@@ -24,7 +26,7 @@ class FailoverSource:
         self._damage = damage
         self._closed = threading.Event()
         self._retry = Retry(daemons.retry_timeout, first=request.lane)
-        self._cursor: bytes | None = None
+        self._cursor: LazyCursor | None = None
         self.call = self._open_anywhere()
         self.header, self.address = self.call.header, self.call.address
         # The header's cursor holds the seed, if one was drawn, and belongs to the changed pipeline.
@@ -71,7 +73,7 @@ class FailoverSource:
 
     def _note_progress(self, received: ReceivedBatch | None) -> ReceivedBatch | None:
         if received is not None:
-            self._cursor = received[0].cursor
+            self._cursor = received[1]
             self._retry.batch_received()
         return received
 

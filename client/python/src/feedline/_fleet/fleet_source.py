@@ -8,10 +8,12 @@ import time
 from feedline._base.error import Error, invalid
 from feedline._base.user_errors import prefixed
 from feedline._fleet.schedule import GRACE_SECONDS, POLL_SECONDS, Assignment, Schedule
-from feedline._transport.call import Call, ReceivedBatch, with_cursor
+from feedline._transport.assembler import ReceivedBatch
+from feedline._transport.call import Call, with_cursor
 from feedline._transport.daemons import Daemons
 from feedline._transport.damage_log import DamageLog
 from feedline._transport.interrupts import shielded
+from feedline._transport.lazy_cursors import LazyCursor
 from feedline._transport.retry import Action, Retry, is_transient
 from feedline.v1 import service_pb2
 
@@ -52,7 +54,7 @@ class FleetSource:
         # leave a lock held that is taken through a Condition.
         self._lock = threading.RLock()
         self._changed = threading.Condition(self._lock)
-        self._cursor = self.header.cursor
+        self._cursor: LazyCursor = self.header.cursor
         self._schedule = Schedule(
             self.header.next_index,
             request.stride,
@@ -99,7 +101,7 @@ class FleetSource:
             if self._schedule.is_over or self._addresses != self._daemons.addresses:
                 return None
             if received := self._arrived.pop(self._schedule.next_index, None):
-                self._cursor = received[0].cursor
+                self._cursor = received[1]
                 self._retry.batch_received()
                 self._schedule.batch_consumed()
                 self._assign()

@@ -8,9 +8,11 @@ from google.protobuf import message
 from feedline._base.error import Error, invalid
 from feedline._fleet.failover_source import FailoverSource
 from feedline._fleet.lanes import BALANCE_SECONDS, LaneBalancer, LaneLoad, LaneMerger
-from feedline._transport.call import ReceivedBatch, first_step_of, have_same_data, with_cursor
+from feedline._transport.assembler import ReceivedBatch
+from feedline._transport.call import first_step_of, have_same_data, with_cursor
 from feedline._transport.daemons import Daemons
 from feedline._transport.damage_log import DamageLog
+from feedline._transport.lazy_cursors import Lanes, LazyCursor
 from feedline.v1 import service_pb2
 
 
@@ -32,11 +34,11 @@ class LaneSource:
         except BaseException:
             self.close()
             raise
-        self._cursors = [lane.header.cursor for lane in self._lanes]
+        self._cursors: list[LazyCursor] = [lane.header.cursor for lane in self._lanes]
         self.address = self._lanes[0].address
         self.header = service_pb2.StreamHeader()
         self.header.CopyFrom(self._lanes[0].header)
-        self.header.cursor = self._joined_cursor()
+        self.header.cursor = bytes(Lanes(self._cursors))
         self.header.next_index = sum(lane.header.next_index for lane in self._lanes)
         self.header.changes.extend(changes)
 
@@ -78,10 +80,9 @@ class LaneSource:
         if (chosen := merger.pop()) is None:
             return None
         lane, index = chosen
-        header, batch = self._heads.pop(lane)
-        self._cursors[lane] = header.cursor
-        header.cursor, header.index = self._joined_cursor(), index
-        return header, batch
+        header, self._cursors[lane], batch = self._heads.pop(lane)
+        header.index = index
+        return header, Lanes(self._cursors), batch
 
     def _open(self, request: service_pb2.StreamRequest, damage: DamageLog) -> None:
         for number, cursor in enumerate(_split_cursor(request)):
@@ -102,9 +103,6 @@ class LaneSource:
                     f"the daemons {self._lanes[0].address} and {lane.address} see different data "
                     "or Python code, or are of different releases",
                 )
-
-    def _joined_cursor(self) -> bytes:
-        return service_pb2.LaneCursors(lanes=self._cursors).SerializeToString()
 
     def _balance(self) -> None:
         loads = [
@@ -145,10 +143,11 @@ def _seek(
             source = LaneSource(
                 daemons, with_cursor(counting, source.header.cursor, first_step=0), damage
             )
-        cursor, index = source.header.cursor, source.header.next_index
+        cursor: LazyCursor = source.header.cursor
+        index = source.header.next_index
         while index < request.first_step and (received := source.next()):
             index = received[0].index + 1
-            cursor = received[0].cursor if index <= request.first_step else cursor
+            cursor = received[1] if index <= request.first_step else cursor
     finally:
         source.close()
     return with_cursor(request, cursor), changes

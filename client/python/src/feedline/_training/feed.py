@@ -4,13 +4,14 @@ from typing import Any, Protocol
 
 from feedline._client.description import Description
 from feedline._client.read_ahead import Prepare
+from feedline._transport.lazy_cursors import LazyCursor
 from feedline.v1.service_pb2 import StreamHeader, StreamRequest
 
 
 class Batches(Protocol):
     """What a loader uses of a `Stream`."""
 
-    cursor: bytes
+    _cursor: LazyCursor
     epoch: int | None
     description: Description
 

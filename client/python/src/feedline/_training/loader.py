@@ -16,6 +16,7 @@ from feedline._spec.operators import INFINITE_CARDINALITY, UNKNOWN_CARDINALITY
 from feedline._training.feed import Batches, Feed
 from feedline._training.pipeline_feed import PipelineFeed
 from feedline._transport.call import with_cursor
+from feedline._transport.lazy_cursors import LazyCursor
 from feedline.v1.service_pb2 import StreamReport, StreamRequest
 
 _STATE_VERSION = 2
@@ -23,7 +24,7 @@ _STATE_VERSION = 2
 
 class _PreparedBatch(NamedTuple):
     batch: Any
-    cursor: bytes
+    cursor: LazyCursor
     epoch: int
 
 
@@ -44,7 +45,7 @@ class Loader:
     _epoch: int = 0
     _has_begun: bool = False
     # After the last batch that the trainer has had.
-    _cursor: bytes | None = None
+    _cursor: LazyCursor | None = None
     _cursor_epoch: int = -1
     # A token that identifies the current iterator, or None.
     _reading: object = None
@@ -129,7 +130,7 @@ class Loader:
             "version": _STATE_VERSION,
             "seed": 0 if self._stream._header.ignores_seed else self.seed,
             "epoch": self._epoch,
-            "cursor": base64.b64encode(self._cursor or b"").decode(),
+            "cursor": base64.b64encode(bytes(self._cursor or b"")).decode(),
             "cursor_epoch": self._cursor_epoch,
         }
 
@@ -162,7 +163,7 @@ class Loader:
         self._open_request(request, epoch, cursor, allow_changes)
         self._epoch, self._has_begun, self._reading = epoch, False, None
         # The stream's cursor belongs to the changed pipeline, so it resumes without allow_changes.
-        self._cursor, self._cursor_epoch = self._stream.cursor if cursor else None, cursor_epoch
+        self._cursor, self._cursor_epoch = self._stream._cursor if cursor else None, cursor_epoch
 
     def explain(self, step: int) -> list[list[Origin]]:
         """As `Client.explain`, for this rank's rows. Steps count from 0, through all epochs."""
@@ -297,7 +298,7 @@ class Loader:
                 yield batch
             if ready is None and self._stream.epoch == self._epoch:
                 # An IterableDataset may change as it ends.
-                self._cursor, self._cursor_epoch = self._stream.cursor, self._epoch
+                self._cursor, self._cursor_epoch = self._stream._cursor, self._epoch
             self._epoch += 1
             self._stream_epoch = -1 if self._feed.reads_epochs_apart else self._epoch
             self._has_begun = False
@@ -317,7 +318,7 @@ class Loader:
     def _take(self) -> _PreparedBatch | Error | None:
         stream = self._stream
         try:
-            return _PreparedBatch(next(stream), stream.cursor, stream.epoch or 0)
+            return _PreparedBatch(next(stream), stream._cursor, stream.epoch or 0)
         except StopIteration:
             return None
         except Error as error:

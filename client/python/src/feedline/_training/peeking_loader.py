@@ -8,6 +8,7 @@ from typing import Any
 from feedline._base.error import Error
 from feedline._training.python_feed import PythonFeed
 from feedline._training.varied_loader import VariedLoader
+from feedline._transport.lazy_cursors import LazyCursor
 
 # A script that has taken more batches in a row with next(iter(loader)) trains on them.
 _MAX_PEEKS = 8
@@ -26,7 +27,7 @@ class PeekingLoader(VariedLoader):
     _loaded: dict[str, Any] | None = None
     # How many peeks there have been in a row, and the loader's place before them.
     _peeks: int = 0
-    _before_peeks: tuple[int, bool, bytes | None, int] | None = None
+    _before_peeks: tuple[int, bool, LazyCursor | None, int] | None = None
 
     @property
     def epoch(self) -> int:

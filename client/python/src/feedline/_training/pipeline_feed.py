@@ -94,7 +94,7 @@ class PipelineFeed:
         return stream
 
     def lengths(self, request: StreamRequest, stream: Batches) -> Lengths:
-        return EpochLengths(self.client, request, stream.description.proto, stream.cursor)
+        return EpochLengths(self.client, request, stream.description.proto, bytes(stream._cursor))
 
     def identity(self, request: StreamRequest) -> str:
         serialized = request.pipeline.SerializeToString(deterministic=True)

@@ -17,6 +17,7 @@ from feedline._datasets.indexed import IndexedEpochs
 from feedline._datasets.iterated import IteratedEpochs
 from feedline._spec.operators import UNKNOWN_CARDINALITY
 from feedline._training.feed import Batches, Lengths
+from feedline._transport.lazy_cursors import LazyCursor
 from feedline.v1 import service_pb2
 from feedline.v1.python_cursor_pb2 import PythonCursor
 from feedline.v1.service_pb2 import StreamRequest
@@ -80,11 +81,11 @@ class PythonFeed:
     def after_reading(self, stream: Batches) -> None:
         stream.close()
 
-    def is_regrouped(self, request: StreamRequest, cursor: bytes) -> bool:
-        return self.epochs.is_regrouped(request, cursors.parse(cursor))
+    def is_regrouped(self, request: StreamRequest, cursor: LazyCursor) -> bool:
+        return self.epochs.is_regrouped(request, cursors.parse(bytes(cursor)))
 
-    def has_ended(self, request: StreamRequest, cursor: bytes) -> bool:
-        return self.epochs.has_ended(request, cursors.parse(cursor))
+    def has_ended(self, request: StreamRequest, cursor: LazyCursor) -> bool:
+        return self.epochs.has_ended(request, cursors.parse(bytes(cursor)))
 
     def close(self) -> None:
         self.epochs.close()
@@ -104,7 +105,7 @@ class _Lengths(NamedTuple):
 class _Epoch:
     def __init__(self, epochs: Epochs, request: StreamRequest, prepare: Prepare | None) -> None:
         self._epochs, self._request, self._prepare = epochs, request, prepare
-        self.cursor = request.cursor
+        self._cursor: LazyCursor = request.cursor
         self.epoch: int | None = None
         self._header = epochs.header()
         self._header.seed = epochs.variation.summary(request.seed)
@@ -122,7 +123,7 @@ class _Epoch:
             self._batches = _read(self._epochs, self._request, self._to_skip, self._header)
             if self._prepare:
                 self._batches = _prepared_ahead(self._batches, self._prepare)
-        self.cursor, batch = next(self._batches)
+        self._cursor, batch = next(self._batches)
         self.epoch = self._request.first_epoch
         if batch is _END:
             raise StopIteration

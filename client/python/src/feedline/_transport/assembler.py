@@ -13,8 +13,11 @@ import numpy as np
 from feedline._base import dtypes, nests
 from feedline._base.error import Error
 from feedline._base.tensors import Array, RaggedTensor, SparseTensor
+from feedline._transport.lazy_cursors import LazyCursor, Pieces
 from feedline._transport.shared_memory import SharedMemoryReader
 from feedline.v1 import service_pb2, tensor_pb2
+
+ReceivedBatch = tuple[service_pb2.BatchHeader, LazyCursor, Any]
 
 # What JAX and AVX-512 want, to use an array without copying it.
 _ALIGNMENT = 64
@@ -78,7 +81,7 @@ class Assembler:
         self._payload = memoryview(b"")
         self._position = 0
         # Of the batch before.
-        self._cursor = b""
+        self._cursor_pieces = Pieces()
         # The first batch's parts so far, and the start of one that has been cut between responses.
         self._values: list[Any] = []
         self._split_part: Array | None = None
@@ -113,7 +116,7 @@ class Assembler:
         self._headers.clear()
         self._received.clear()
 
-    def pop(self) -> tuple[service_pb2.BatchHeader, Any] | None:
+    def pop(self) -> ReceivedBatch | None:
         """The next batch, if all of it has come."""
         if not self._headers:
             return None
@@ -143,15 +146,12 @@ class Assembler:
             # As in tf.data's as_numpy_iterator, a tensor with no axes becomes a scalar.
             values.append(value if shape else value[()])
         self._values = []
-        if kept := header.kept_cursor_bytes:
-            header.cursor = self._cursor = b"".join(
-                (memoryview(self._cursor)[:kept], header.cursor)
-            )
-        else:
-            self._cursor = header.cursor
+        cursor: LazyCursor = header.cursor
+        if not cursor:
+            cursor = self._cursor_pieces = self._cursor_pieces.replaced(header.cursor_pieces[:])
         if self._leaves is not None:
             values = _join_parts(self._leaves, iter(values))
-        return self._headers.popleft(), self._pack(values)
+        return self._headers.popleft(), cursor, self._pack(values)
 
     def bytes_of(self, header: service_pb2.BatchHeader) -> int:
         """The memory that a batch takes, with its compact parts expanded."""

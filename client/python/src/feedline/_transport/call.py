@@ -12,14 +12,14 @@ import grpc
 from feedline._base.error import Error, from_rpc
 from feedline._base.user_errors import with_users_type
 from feedline._transport import assembler, progress, settings
+from feedline._transport.assembler import ReceivedBatch
 from feedline._transport.daemons import Daemons
 from feedline._transport.damage_log import DamageLog
 from feedline._transport.data_socket import DataSocket
 from feedline._transport.interrupts import close_if_abandoned
+from feedline._transport.lazy_cursors import LazyCursor
 from feedline._transport.shared_memory import SharedMemoryReader
 from feedline.v1 import service_pb2
-
-ReceivedBatch = tuple[service_pb2.BatchHeader, Any]
 
 # Open calls are kept alive here. The garbage collector would cancel them on whichever thread it
 # interrupts, which may be inside grpcio and hold a lock that closing the same stream needs.
@@ -48,7 +48,7 @@ class Call:
         self._shared_memory = SharedMemoryReader.listen() if daemons.uses_shared_memory else None
         opening = service_pb2.StreamRequest(
             accepts_compact_parts=True,
-            accepts_short_cursors=True,
+            accepts_cursor_pieces=True,
             wants_data_socket=daemons.uses_data_sockets,
             rendezvous=self._shared_memory.rendezvous if self._shared_memory else None,
         )
@@ -183,13 +183,13 @@ def have_same_data(one: service_pb2.StreamHeader, other: service_pb2.StreamHeade
 
 
 def with_cursor(
-    request: service_pb2.StreamRequest, cursor: bytes, **fields: int | None
+    request: service_pb2.StreamRequest, cursor: LazyCursor, **fields: int | None
 ) -> service_pb2.StreamRequest:
     """A copy with `cursor` and `fields`. It clears allow_changes and first_step, which are for the
     cursor that a user gave. A field that is None is cleared too."""
     changed = service_pb2.StreamRequest()
     changed.CopyFrom(request)
-    changed.cursor = cursor
+    changed.cursor = bytes(cursor)
     for field, value in ({"allow_changes": None, "first_step": None} | fields).items():
         if value is None:
             changed.ClearField(field)

@@ -10,7 +10,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class BatchHeader(_message.Message):
-    __slots__ = ["cursor", "epoch", "index", "index_in_epoch", "kept_cursor_bytes", "lane", "on_data_socket", "parts"]
+    __slots__ = ["cursor", "cursor_pieces", "epoch", "index", "index_in_epoch", "lane", "on_data_socket", "parts"]
     class Part(_message.Message):
         __slots__ = ["lent_offset", "lent_size", "narrowed", "padding", "shape", "size"]
         LENT_OFFSET_FIELD_NUMBER: _ClassVar[int]
@@ -27,22 +27,22 @@ class BatchHeader(_message.Message):
         size: int
         def __init__(self, shape: _Optional[_Iterable[int]] = ..., size: _Optional[int] = ..., lent_size: _Optional[int] = ..., lent_offset: _Optional[int] = ..., narrowed: _Optional[_Union[_tensor_pb2.DType, str]] = ..., padding: _Optional[bytes] = ...) -> None: ...
     CURSOR_FIELD_NUMBER: _ClassVar[int]
+    CURSOR_PIECES_FIELD_NUMBER: _ClassVar[int]
     EPOCH_FIELD_NUMBER: _ClassVar[int]
     INDEX_FIELD_NUMBER: _ClassVar[int]
     INDEX_IN_EPOCH_FIELD_NUMBER: _ClassVar[int]
-    KEPT_CURSOR_BYTES_FIELD_NUMBER: _ClassVar[int]
     LANE_FIELD_NUMBER: _ClassVar[int]
     ON_DATA_SOCKET_FIELD_NUMBER: _ClassVar[int]
     PARTS_FIELD_NUMBER: _ClassVar[int]
     cursor: bytes
+    cursor_pieces: _containers.RepeatedScalarFieldContainer[bytes]
     epoch: int
     index: int
     index_in_epoch: int
-    kept_cursor_bytes: int
     lane: int
     on_data_socket: bool
     parts: _containers.RepeatedCompositeFieldContainer[BatchHeader.Part]
-    def __init__(self, lane: _Optional[int] = ..., index: _Optional[int] = ..., epoch: _Optional[int] = ..., cursor: _Optional[bytes] = ..., parts: _Optional[_Iterable[_Union[BatchHeader.Part, _Mapping]]] = ..., index_in_epoch: _Optional[int] = ..., on_data_socket: bool = ..., kept_cursor_bytes: _Optional[int] = ...) -> None: ...
+    def __init__(self, lane: _Optional[int] = ..., index: _Optional[int] = ..., epoch: _Optional[int] = ..., cursor: _Optional[bytes] = ..., parts: _Optional[_Iterable[_Union[BatchHeader.Part, _Mapping]]] = ..., index_in_epoch: _Optional[int] = ..., on_data_socket: bool = ..., cursor_pieces: _Optional[_Iterable[bytes]] = ...) -> None: ...
 
 class ChoiceReport(_message.Message):
     __slots__ = ["inputs", "node", "switches", "winner"]
@@ -362,9 +362,9 @@ class StreamReport(_message.Message):
     def __init__(self, batches_sent: _Optional[int] = ..., batches_ahead: _Optional[int] = ..., memory_bytes: _Optional[int] = ..., peak_memory_bytes: _Optional[int] = ..., peak_threads: _Optional[int] = ..., nodes: _Optional[_Iterable[_Union[NodeReport, _Mapping]]] = ..., choices: _Optional[_Iterable[_Union[ChoiceReport, _Mapping]]] = ..., batches_shared: _Optional[int] = ..., bytes_sent: _Optional[int] = ..., bytes_lent: _Optional[int] = ..., bytes_copied: _Optional[int] = ..., bytes_on_data_socket: _Optional[int] = ..., seconds: _Optional[float] = ..., empty_seconds: _Optional[float] = ..., order_seconds: _Optional[float] = ..., storage_seconds: _Optional[float] = ..., packing_seconds: _Optional[float] = ..., writer_seconds: _Optional[float] = ..., parallel_calls: _Optional[int] = ..., prefetch_bytes: _Optional[int] = ..., progress: _Optional[str] = ..., mixes: _Optional[_Iterable[_Union[MixReport, _Mapping]]] = ...) -> None: ...
 
 class StreamRequest(_message.Message):
-    __slots__ = ["accepts_compact_parts", "accepts_short_cursors", "allow_changes", "cursor", "epochs", "first_epoch", "first_step", "lane", "offset", "origins_only", "pipeline", "rank", "refuses_empty_slices", "rendezvous", "seed", "sizes_only", "stride", "wants_data_socket", "world_size"]
+    __slots__ = ["accepts_compact_parts", "accepts_cursor_pieces", "allow_changes", "cursor", "epochs", "first_epoch", "first_step", "lane", "offset", "origins_only", "pipeline", "rank", "refuses_empty_slices", "rendezvous", "seed", "sizes_only", "stride", "wants_data_socket", "world_size"]
     ACCEPTS_COMPACT_PARTS_FIELD_NUMBER: _ClassVar[int]
-    ACCEPTS_SHORT_CURSORS_FIELD_NUMBER: _ClassVar[int]
+    ACCEPTS_CURSOR_PIECES_FIELD_NUMBER: _ClassVar[int]
     ALLOW_CHANGES_FIELD_NUMBER: _ClassVar[int]
     CURSOR_FIELD_NUMBER: _ClassVar[int]
     EPOCHS_FIELD_NUMBER: _ClassVar[int]
@@ -383,7 +383,7 @@ class StreamRequest(_message.Message):
     WANTS_DATA_SOCKET_FIELD_NUMBER: _ClassVar[int]
     WORLD_SIZE_FIELD_NUMBER: _ClassVar[int]
     accepts_compact_parts: bool
-    accepts_short_cursors: bool
+    accepts_cursor_pieces: bool
     allow_changes: bool
     cursor: bytes
     epochs: int
@@ -401,7 +401,7 @@ class StreamRequest(_message.Message):
     stride: int
     wants_data_socket: bool
     world_size: int
-    def __init__(self, pipeline: _Optional[_Union[_pipeline_pb2.Pipeline, _Mapping]] = ..., epochs: _Optional[int] = ..., cursor: _Optional[bytes] = ..., rank: _Optional[int] = ..., world_size: _Optional[int] = ..., stride: _Optional[int] = ..., offset: _Optional[int] = ..., seed: _Optional[int] = ..., lane: _Optional[int] = ..., accepts_compact_parts: bool = ..., rendezvous: _Optional[_Union[Rendezvous, _Mapping]] = ..., first_epoch: _Optional[int] = ..., allow_changes: bool = ..., sizes_only: bool = ..., refuses_empty_slices: bool = ..., wants_data_socket: bool = ..., first_step: _Optional[int] = ..., origins_only: bool = ..., accepts_short_cursors: bool = ...) -> None: ...
+    def __init__(self, pipeline: _Optional[_Union[_pipeline_pb2.Pipeline, _Mapping]] = ..., epochs: _Optional[int] = ..., cursor: _Optional[bytes] = ..., rank: _Optional[int] = ..., world_size: _Optional[int] = ..., stride: _Optional[int] = ..., offset: _Optional[int] = ..., seed: _Optional[int] = ..., lane: _Optional[int] = ..., accepts_compact_parts: bool = ..., rendezvous: _Optional[_Union[Rendezvous, _Mapping]] = ..., first_epoch: _Optional[int] = ..., allow_changes: bool = ..., sizes_only: bool = ..., refuses_empty_slices: bool = ..., wants_data_socket: bool = ..., first_step: _Optional[int] = ..., origins_only: bool = ..., accepts_cursor_pieces: bool = ...) -> None: ...
 
 class StreamResponse(_message.Message):
     __slots__ = ["envelope", "payload"]
