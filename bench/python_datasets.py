@@ -75,6 +75,7 @@ def train(flags: argparse.Namespace) -> None:
             tensor = next(iter(batch.values())) if isinstance(batch, dict) else batch[0]
             tensor.view(-1)[::512].sum()
         epochs += 1
+    del batch, tensor
     print(epochs * len(dataset) / elapsed)
     # A trainer that is slower than its loader lets the workers get ahead, which takes memory.
     for _ in itertools.islice(loader, 6):
@@ -108,7 +109,7 @@ def main() -> None:
     parser.add_argument("data_root", type=pathlib.Path, help=argparse.SUPPRESS)
     parser.add_argument("--train", nargs=3, help=argparse.SUPPRESS)
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
-    parser.add_argument("--workers", nargs="+", default=[str(CORES), "0"])
+    parser.add_argument("--workers", nargs="+", default=[str(CORES), "1", "0"])
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=2)
     flags = parser.parse_args()

@@ -3,6 +3,8 @@
 import concurrent.futures
 import os
 import random
+import subprocess
+import sys
 import threading
 import weakref
 
@@ -196,3 +198,13 @@ def test_a_dropped_batchs_memory_is_used_again_but_not_while_a_view_of_it_is_kep
 def test_examples_of_unequal_lengths_are_refused():
     with pytest.raises(RuntimeError, match="equal size"):
         list(DataLoader([(1, 2), (1, 2, 3)], 2))
+
+
+def test_a_pytorch_dataset_needs_neither_grpc_nor_the_tracer():
+    code = """
+import sys
+from feedline.torch import DataLoader
+assert [batch.tolist() for batch in DataLoader(range(3), 2)] == [[0, 1], [2]]
+assert not {"grpc", "feedline._trace"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

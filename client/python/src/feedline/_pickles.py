@@ -4,6 +4,7 @@ A pickle names the module of each object's class, and checkpoints hold datasets 
 classes have moved since, so each old module gets a stand-in that has only them.
 """
 
+import functools
 import importlib
 import sys
 import types
@@ -24,6 +25,11 @@ _MOVED = [
 
 def register_old_modules() -> None:
     for old, present, classes in _MOVED:
-        module = importlib.import_module(f"feedline.{present}")
         stand_in = sys.modules[f"feedline.{old}"] = types.ModuleType(f"feedline.{old}")
-        vars(stand_in).update({name: getattr(module, name) for name in classes})
+        vars(stand_in)["__getattr__"] = functools.partial(_find, present, classes)
+
+
+def _find(present: str, classes: list[str], name: str) -> object:
+    if name not in classes:
+        raise AttributeError(name)
+    return getattr(importlib.import_module(f"feedline.{present}"), name)

@@ -1,5 +1,7 @@
 """A stand-in for torch.utils.data.DataLoader. docs/frameworks.md explains it."""
 
+from __future__ import annotations
+
 import dataclasses
 import functools
 import inspect
@@ -10,14 +12,15 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from feedline._client.client import Address, Client
-from feedline._client.read_ahead import Prepare
 from feedline._datasets.arguments import Arguments
-from feedline._spec.dataset import Dataset
 from feedline._training import callers, torch_tensors, with_accelerate
 from feedline._training.device_mesh import data_parallel_part
 from feedline._training.framework_loader import FrameworkLoader
-from feedline._training.torch_feeds import source_for
+from feedline._training.torch_feeds import is_pipeline, source_for
+
+if TYPE_CHECKING:
+    from feedline._client.client import Address, Client
+    from feedline._client.read_ahead import Prepare
 
 __all__ = ["DataLoader", "to_torch"]
 
@@ -79,7 +82,7 @@ class DataLoader(FrameworkLoader, torch.utils.data.IterableDataset):  # type: ig
         for name in _ARGUMENTS:
             self.__dict__.pop(name, None)
         self._given = given
-        self._is_pipeline = isinstance(dataset, Dataset)
+        self._is_pipeline = is_pipeline(dataset)
         if batch_size is _BY_DATASET:
             batch_size = None if self._is_pipeline else 1
         self._arguments = (Arguments if self._is_pipeline else Arguments.checked)(

@@ -7,7 +7,7 @@ import transformers
 from transformers.trainer_callback import ExportableState
 
 from feedline._base.error import Error, invalid
-from feedline._spec.dataset import Dataset
+from feedline._training.torch_feeds import is_pipeline
 from feedline.torch import DataLoader
 
 __all__ = ["LoaderState", "Trainer"]
@@ -69,7 +69,7 @@ class Trainer(transformers.Trainer):
         return super().train(*arguments, **options)
 
     def _get_dataloader(self, dataset: Any, *arguments: Any, **options: Any) -> Any:
-        if isinstance(dataset, Dataset) or (isinstance(dataset, DataLoader) and dataset.batch_size):
+        if is_pipeline(dataset) or (isinstance(dataset, DataLoader) and dataset.batch_size):
             raise invalid(
                 "Trainer batches what it evaluates, so pass a pipeline of single examples as "
                 "feedline.torch.DataLoader(pipeline), with no batch_size"
@@ -79,7 +79,7 @@ class Trainer(transformers.Trainer):
     def get_train_dataloader(self) -> Any:
         if isinstance(self.train_dataset, DataLoader):
             return self.accelerator.prepare(self.train_dataset)
-        if isinstance(self.train_dataset, Dataset):
+        if is_pipeline(self.train_dataset):
             raise invalid(
                 "pass a pipeline as train_dataset=feedline.torch.DataLoader(pipeline, batch_size)"
             )

@@ -1,8 +1,9 @@
 """The one exception that the daemon's refusals and failures become."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import grpc
+if TYPE_CHECKING:
+    import grpc
 
 # The kinds of errors that no daemon has given one: those of gRPC, of this client and of release
 # 0.1. gRPC reports a lost connection with any of the first three codes.
@@ -35,7 +36,7 @@ def invalid(message: str) -> Error:
     return Error("INVALID_ARGUMENT", message)
 
 
-def from_rpc(error: grpc.RpcError) -> Error:
+def from_rpc(error: "grpc.RpcError") -> Error:
     message = error.details() or ""
     # gRPC's own refusal. Replies come in frames far below the limit on them.
     if message.startswith("Received message larger than max"):

@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
+from feedline._base.cardinality import INFINITE_CARDINALITY
 from feedline._base.error import Error
 from feedline._client import previews
 from feedline._client.client import Client, last_opener
@@ -14,7 +15,6 @@ from feedline._client.private_client import open_private_clients
 from feedline._client.stream import Stream
 from feedline._spec import readers
 from feedline._spec.dataset import Dataset
-from feedline._spec.operators import INFINITE_CARDINALITY
 from feedline._transport.damage_log import QUIET_NODE
 from feedline.v1 import service_pb2
 

@@ -19,11 +19,11 @@ from feedline._fleet.fleet_source import FleetSource
 from feedline._fleet.lane_source import LaneSource
 from feedline._trace import inferred_outputs
 from feedline._transport.assembler import ReceivedBatch
-from feedline._transport.call import first_step_of, with_cursor
 from feedline._transport.daemons import Daemons
 from feedline._transport.damage_log import DamageLog
 from feedline._transport.interrupts import clean_up, close_if_abandoned, shielded
 from feedline._transport.lazy_cursors import LazyCursor
+from feedline._transport.messages import first_step_of, with_cursor
 from feedline._transport.retry import is_transient
 from feedline.v1 import service_pb2
 

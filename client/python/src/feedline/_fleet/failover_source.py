@@ -7,10 +7,11 @@ import time
 from feedline._base.error import Error
 from feedline._base.user_errors import prefixed
 from feedline._transport.assembler import ReceivedBatch
-from feedline._transport.call import Call, with_cursor
+from feedline._transport.call import Call
 from feedline._transport.daemons import Daemons
 from feedline._transport.damage_log import DamageLog
 from feedline._transport.lazy_cursors import LazyCursor
+from feedline._transport.messages import with_cursor
 from feedline._transport.retry import Action, Retry, is_transient
 from feedline.v1 import service_pb2
 

@@ -9,11 +9,12 @@ from feedline._base.error import Error, invalid
 from feedline._base.user_errors import prefixed
 from feedline._fleet.schedule import GRACE_SECONDS, POLL_SECONDS, Assignment, Schedule
 from feedline._transport.assembler import ReceivedBatch
-from feedline._transport.call import Call, with_cursor
+from feedline._transport.call import Call
 from feedline._transport.daemons import Daemons
 from feedline._transport.damage_log import DamageLog
 from feedline._transport.interrupts import shielded
 from feedline._transport.lazy_cursors import LazyCursor
+from feedline._transport.messages import with_cursor
 from feedline._transport.retry import Action, Retry, is_transient
 from feedline.v1 import service_pb2
 

@@ -9,10 +9,10 @@ from feedline._base.error import Error, invalid
 from feedline._fleet.failover_source import FailoverSource
 from feedline._fleet.lanes import BALANCE_SECONDS, LaneBalancer, LaneLoad, LaneMerger
 from feedline._transport.assembler import ReceivedBatch
-from feedline._transport.call import first_step_of, have_same_data, with_cursor
 from feedline._transport.daemons import Daemons
 from feedline._transport.damage_log import DamageLog
 from feedline._transport.lazy_cursors import Lanes, LazyCursor
+from feedline._transport.messages import first_step_of, have_same_data, with_cursor
 from feedline.v1 import service_pb2
 
 

@@ -18,6 +18,7 @@ from feedline._spec.function_ops import FunctionOps
 from feedline._spec.options import Options
 from feedline._spec.order_ops import OrderOps
 from feedline._spec.reading_ops import ReadingOps
+from feedline._trace import numpy_functions  # noqa: F401 (it registers NumPy's functions)
 from feedline.v1 import pipeline_pb2
 from feedline.v1.pipeline_pb2 import Node, Pipeline
 

@@ -93,7 +93,7 @@ class FunctionOps(Operators):
         def make() -> Any:
             if scopes.current() is not None or not nests.is_open(self._outline.structure):
                 return self.map(lambda *element: call(*element), name=name)
-            fields = readers.reader.output_types(self)
+            fields = readers.reader().output_types(self)
             known = fields if type(fields) is tuple else (fields,)
             return self.map(
                 lambda *element: call(*inferred_fields.with_all_fields(element, known)), name=name

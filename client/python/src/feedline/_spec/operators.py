@@ -27,8 +27,6 @@ Integer = int | Value
 AUTOTUNE = -1
 # As `num_shards` and `index`, under the auto_shard_policy HINT: the world size and the rank.
 SHARD_HINT = -1
-INFINITE_CARDINALITY = -1
-UNKNOWN_CARDINALITY = -2
 
 # What TensorFlow makes of an operator's seed when no global seed is set.
 _DEFAULT_GLOBAL_SEED = 87654321
@@ -78,7 +76,7 @@ class Operators(graphs.Graph):
                 around = around.parent
                 with scopes.entered(around):
                     results = type(self)(Node(flat_map=pipeline_pb2.FlatMap(function=body)), inputs)
-            return readers.reader.first(results)
+            return readers.reader().first(results)
 
         with parcels.left_unclaimed():
             return readers.outside_tracing(read)

@@ -2,6 +2,7 @@
 
 import contextlib
 import contextvars
+import importlib
 from collections.abc import Callable, Iterator
 from typing import Any, Protocol, TypeVar
 
@@ -20,9 +21,16 @@ class Reader(Protocol):
         """A few elements that are not damaged, which are the same in every process."""
 
 
-reader: Reader
+plugged_in: Reader | None = None
 # The client that is about to open the dataset, if there is one.
 opener: contextvars.ContextVar[Any] = contextvars.ContextVar("opener", default=None)
+
+
+def reader() -> Reader:
+    # A dataset may have been unpickled before anything used the package's names.
+    importlib.import_module("feedline._api")
+    assert plugged_in is not None
+    return plugged_in
 
 
 @contextlib.contextmanager

@@ -36,7 +36,7 @@ class ReadingOps(graphs.Graph):
         def __getattr__(self, name):
             if name not in ("classes", "class_to_idx"):
                 return super().__getattr__(name)
-            classes = readers.outside_tracing(lambda: readers.reader.classes(self))
+            classes = readers.outside_tracing(lambda: readers.reader().classes(self))
             if classes is None:
                 raise AttributeError(
                     f"the dataset has no {name}. They come from fl.image_folder, fl.coco or the "
@@ -53,4 +53,4 @@ class ReadingOps(graphs.Graph):
                 "a dataset can't be read inside a traced function. Read it beforehand, or return "
                 "it from the function of a flat_map"
             )
-        return readers.reader
+        return readers.reader()

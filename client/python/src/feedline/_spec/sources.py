@@ -9,10 +9,11 @@ from typing import Any, Literal
 import numpy as np
 
 from feedline._base import dtypes, nests
+from feedline._base.cardinality import UNKNOWN_CARDINALITY
 from feedline._base.error import choice, invalid
 from feedline._spec import graphs, newlines, outlines
 from feedline._spec.dataset import Dataset
-from feedline._spec.operators import UNKNOWN_CARDINALITY, Integer, seeds
+from feedline._spec.operators import Integer, seeds
 from feedline._spec.outlines import Outline
 from feedline._trace import array_functions, literals, random_functions, tracer
 from feedline.v1 import pipeline_pb2

@@ -60,7 +60,7 @@ def _with_fields(row: Any) -> Any:
     scope = scopes.current()
     if not inferred_fields.is_whole_row(row) or scope is None or scope.input is None:
         return row
-    known = readers.outside_tracing(lambda: readers.reader.output_types(scope.input))
+    known = readers.outside_tracing(lambda: readers.reader().output_types(scope.input))
     return inferred_fields.with_all_fields(row, known)
 
 

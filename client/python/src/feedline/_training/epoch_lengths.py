@@ -6,7 +6,7 @@ from feedline._base import nests
 from feedline._base.tensors import RaggedTensor, SparseTensor
 from feedline._client.client import Client
 from feedline._fleet.joined_cursors import place_if_changed
-from feedline._transport.call import with_cursor
+from feedline._transport.messages import with_cursor
 from feedline.v1 import service_pb2
 
 

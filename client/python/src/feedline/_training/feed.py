@@ -1,11 +1,16 @@
 """Where a loader's batches come from: a daemon, or the workers that read a PyTorch dataset."""
 
-from typing import Any, Protocol
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Protocol
 
 from feedline._client.description import Description
-from feedline._client.read_ahead import Prepare
 from feedline._transport.lazy_cursors import LazyCursor
 from feedline.v1.service_pb2 import StreamHeader, StreamRequest
+
+if TYPE_CHECKING:
+    from feedline._client.client import Client
+    from feedline._client.read_ahead import Prepare
 
 
 class Batches(Protocol):
@@ -36,6 +41,9 @@ class Feed(Protocol):
     reads_epochs_apart: bool
     # What to tell the user if the ranks' fingerprints differ.
     mismatch: str
+
+    @property
+    def client(self) -> Client: ...
 
     @property
     def is_divided(self) -> bool:

@@ -1,23 +1,26 @@
 """A pipeline as a training loop expects it: iterate once for each epoch."""
 
+from __future__ import annotations
+
 import base64
 from collections.abc import Generator, Iterator, Mapping
-from typing import Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
+from feedline._base.cardinality import INFINITE_CARDINALITY, UNKNOWN_CARDINALITY
 from feedline._base.error import Error, invalid
-from feedline._client.client import Address, Client
 from feedline._client.description import Description
-from feedline._client.inspection import Origin
-from feedline._client.read_ahead import Prepare
-from feedline._client.stream import Stream
 from feedline._datasets.failure import Failure
-from feedline._spec.dataset import Dataset
-from feedline._spec.operators import INFINITE_CARDINALITY, UNKNOWN_CARDINALITY
 from feedline._training.feed import Batches, Feed
-from feedline._training.pipeline_feed import PipelineFeed
-from feedline._transport.call import with_cursor
 from feedline._transport.lazy_cursors import LazyCursor
+from feedline._transport.messages import with_cursor
 from feedline.v1.service_pb2 import StreamReport, StreamRequest
+
+if TYPE_CHECKING:
+    from feedline._client.client import Address, Client
+    from feedline._client.inspection import Origin
+    from feedline._client.read_ahead import Prepare
+    from feedline._client.stream import Stream
+    from feedline._spec.dataset import Dataset
 
 _STATE_VERSION = 2
 
@@ -61,6 +64,8 @@ class Loader:
         world_size: int = 1,
         seed: int | None = None,
     ) -> None:
+        from feedline._training.pipeline_feed import PipelineFeed
+
         self._start(dataset, PipelineFeed(dataset, client, world_size), seed)
         self._open_first(rank, world_size, self._own_seed or 0)
 
@@ -71,8 +76,6 @@ class Loader:
 
     @property
     def client(self) -> Client:
-        if not isinstance(self._feed, PipelineFeed):
-            raise AttributeError("no daemon reads a PyTorch dataset, so the loader has no client")
         return self._feed.client
 
     @property
@@ -82,7 +85,7 @@ class Loader:
     @property
     def report(self) -> StreamReport:
         """As `Client.report`."""
-        return self.client.report(cast(Stream, self._stream))
+        return self.client.report(cast("Stream", self._stream))
 
     @property
     def rank(self) -> int:
@@ -179,7 +182,7 @@ class Loader:
         self._ready = None
         self._feed.close()
 
-    def __enter__(self) -> "Loader":
+    def __enter__(self) -> Loader:
         return self
 
     def __exit__(self, *exception: object) -> None:

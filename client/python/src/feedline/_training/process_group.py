@@ -21,7 +21,7 @@ import torch.distributed as dist
 
 from feedline._base.error import Error
 from feedline._datasets.orders import seed_of
-from feedline._transport.call import have_same_data
+from feedline._transport.messages import have_same_data
 from feedline.v1.service_pb2 import StreamHeader
 
 # A wait is logged once it has lasted this long.

@@ -1,13 +1,15 @@
 """A loader's batches from a PyTorch dataset."""
 
+from __future__ import annotations
+
 import concurrent.futures
 import contextlib
 from collections.abc import Generator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
+from feedline._base.cardinality import UNKNOWN_CARDINALITY
 from feedline._base.error import Error, invalid
 from feedline._client.description import Description
-from feedline._client.read_ahead import Prepare
 from feedline._datasets import cursors
 from feedline._datasets.arguments import Arguments
 from feedline._datasets.epoch_follower import epoch_of
@@ -15,12 +17,14 @@ from feedline._datasets.epochs import Epochs
 from feedline._datasets.failure import Failure
 from feedline._datasets.indexed import IndexedEpochs
 from feedline._datasets.iterated import IteratedEpochs
-from feedline._spec.operators import UNKNOWN_CARDINALITY
 from feedline._training.feed import Batches, Lengths
 from feedline._transport.lazy_cursors import LazyCursor
 from feedline.v1 import service_pb2
 from feedline.v1.python_cursor_pb2 import PythonCursor
 from feedline.v1.service_pb2 import StreamRequest
+
+if TYPE_CHECKING:
+    from feedline._client.read_ahead import Prepare
 
 
 class PythonFeed:
@@ -44,6 +48,10 @@ class PythonFeed:
     @property
     def is_divided(self) -> bool:
         return self.epochs.is_divided
+
+    @property
+    def client(self) -> NoReturn:
+        raise AttributeError("no daemon reads a PyTorch dataset, so the loader has no client")
 
     def request(self, rank: int, world_size: int, seed: int) -> StreamRequest:
         if not 0 <= rank < world_size:

@@ -3,10 +3,13 @@
 import collections
 import logging
 import os
+from typing import TYPE_CHECKING
 
-from feedline._client.client import Client
 from feedline._client.description import Description
 from feedline.v1.service_pb2 import StreamHeader, StreamRequest
+
+if TYPE_CHECKING:
+    from feedline._client.client import Client
 
 _OWN_HOST = ("unix:", "localhost:", "127.", "[::1]:")
 
@@ -27,7 +30,7 @@ def log_repeated_epoch(header: StreamHeader, epoch: int) -> None:
         )
 
 
-def log_repeated_work(client: Client, request: StreamRequest, description: Description) -> None:
+def log_repeated_work(client: "Client", request: StreamRequest, description: Description) -> None:
     """Only rank 0 logs."""
     work = description.execution.repeated_work
     if not work or request.rank != 0:

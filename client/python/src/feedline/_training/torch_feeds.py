@@ -1,19 +1,22 @@
 """Chooses the feed for what feedline.torch.DataLoader was given."""
 
+from __future__ import annotations
+
+import sys
 import warnings
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from torch.utils.data import DistributedSampler
 
+from feedline._base.cardinality import UNKNOWN_CARDINALITY
 from feedline._base.error import invalid
-from feedline._client.client import Address, Client
 from feedline._datasets.arguments import Arguments
 from feedline._datasets.orders import seed_of, works_as
-from feedline._spec.dataset import Dataset
-from feedline._spec.operators import UNKNOWN_CARDINALITY
 from feedline._training.feed import Feed
-from feedline._training.pipeline_feed import PipelineFeed
 from feedline._training.python_feed import PythonFeed
+
+if TYPE_CHECKING:
+    from feedline._client.client import Address, Client
 
 
 class Source(NamedTuple):
@@ -24,8 +27,13 @@ class Source(NamedTuple):
     part: tuple[int, int] | None
 
 
+def is_pipeline(dataset: object) -> bool:
+    """Whether it is a feedline.Dataset. There can be none until their module has been loaded."""
+    return isinstance(dataset, getattr(sys.modules.get("feedline._spec.dataset"), "Dataset", ()))
+
+
 def source_for(arguments: Arguments, client: Client | Address | None, seed: int | None) -> Source:
-    if isinstance(arguments.dataset, Dataset):
+    if is_pipeline(arguments.dataset):
         return _pipeline(arguments, client)
     if client is not None:
         warnings.warn(
@@ -37,6 +45,8 @@ def source_for(arguments: Arguments, client: Client | Address | None, seed: int 
 
 
 def _pipeline(arguments: Arguments, client: Client | Address | None) -> Source:
+    from feedline._training.pipeline_feed import PipelineFeed
+
     dataset, sampler = arguments.dataset, arguments.sampler
     if arguments.drop_last and arguments.batch_size is None:
         raise invalid("drop_last needs a batch_size; or batch the dataset with drop_remainder")

@@ -17,7 +17,6 @@ from feedline._transport.daemons import Daemons
 from feedline._transport.damage_log import DamageLog
 from feedline._transport.data_socket import DataSocket
 from feedline._transport.interrupts import close_if_abandoned
-from feedline._transport.lazy_cursors import LazyCursor
 from feedline._transport.shared_memory import SharedMemoryReader
 from feedline.v1 import service_pb2
 
@@ -174,29 +173,3 @@ class Call:
         if text or self._shows_progress:
             progress.show(text)
         self._shows_progress = bool(text)
-
-
-def have_same_data(one: service_pb2.StreamHeader, other: service_pb2.StreamHeader) -> bool:
-    """A content fingerprint of 0 is unknown, and matches any."""
-    contents = {one.content_fingerprint, other.content_fingerprint} - {0}
-    return one.data_fingerprint == other.data_fingerprint and len(contents) < 2
-
-
-def with_cursor(
-    request: service_pb2.StreamRequest, cursor: LazyCursor, **fields: int | None
-) -> service_pb2.StreamRequest:
-    """A copy with `cursor` and `fields`. It clears allow_changes and first_step, which are for the
-    cursor that a user gave. A field that is None is cleared too."""
-    changed = service_pb2.StreamRequest()
-    changed.CopyFrom(request)
-    changed.cursor = bytes(cursor)
-    for field, value in ({"allow_changes": None, "first_step": None} | fields).items():
-        if value is None:
-            changed.ClearField(field)
-        else:
-            setattr(changed, field, value)
-    return changed
-
-
-def first_step_of(request: service_pb2.StreamRequest) -> int | None:
-    return request.first_step if request.HasField("first_step") else None
