@@ -105,10 +105,11 @@ function(feedline_simd widest)
     PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS
     "HWY_DISABLED_TARGETS=((${widest}-1)|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 endfunction()
-feedline_simd(HWY_AVX3 kernels/image/pixel_loops.cc formats/jpeg/sample_loops.cc)
+feedline_simd(HWY_AVX3 kernels/image/pixel_loops.cc formats/jpeg/sample_loops.cc
+  formats/records/varints.cc)
 feedline_simd(HWY_AVX2 formats/jpeg/scan_loops.cc tokenizer/text/byte_kinds.cc
   formats/audio/flac_loops.cc formats/audio/fourier_loops.cc formats/video/rgb_loops.cc
-  formats/records/varints.cc tensor/compact.cc)
+  tensor/compact.cc)
 set_source_files_properties(tensor/compact.cc
   formats/jpeg/decode_tables.cc formats/jpeg/index.cc formats/jpeg/skip_tables.cc
   formats/video/rgb.cc tokenizer/text/characters.cc

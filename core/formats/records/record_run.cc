@@ -22,15 +22,18 @@ void RecordRun::Prefetch(int64_t record) const {
 }
 
 Status RecordRun::CopyPayload(int64_t record, char* out) const {
-  const int64_t payload = Start(record) + framing_.header_bytes;
-  const int64_t size = PayloadSize(record);
-  FL_RETURN_IF_ERROR(extent_.Copy(payload, size, out));
+  FL_RETURN_IF_ERROR(CopyUnverified(record, out));
+  return Verify(record, {out, static_cast<size_t>(PayloadSize(record))});
+}
+
+Status RecordRun::Verify(int64_t record, std::string_view payload) const {
   if (framing_.checksum == nullptr) return OkStatus();
   uint32_t stored = 0;
-  FL_RETURN_IF_ERROR(extent_.Copy(payload + size, sizeof stored, reinterpret_cast<char*>(&stored)));
-  if (stored == framing_.checksum({out, static_cast<size_t>(size)})) return OkStatus();
+  FL_RETURN_IF_ERROR(extent_.Copy(Start(record + 1) - footer_bytes(), sizeof stored,
+                                  reinterpret_cast<char*>(&stored)));
+  if (stored == framing_.checksum(payload)) return OkStatus();
   return DataLoss("{}: the record's {} bytes don't match their checksum. Copy the file again",
-                  Place(record), size);
+                  Place(record), payload.size());
 }
 
 StatusOr<RecordRun> RecordRun::CopyOut(int64_t record, Allocator& allocator) const {

@@ -49,6 +49,11 @@ class RecordRun {
   void Prefetch(int64_t record) const;
   // Verifies the checksum on the copy.
   Status CopyPayload(int64_t record, char* out) const;
+  // The two steps of CopyPayload.
+  Status CopyUnverified(int64_t record, char* out) const {
+    return extent_.Copy(Start(record) + framing_.header_bytes, PayloadSize(record), out);
+  }
+  Status Verify(int64_t record, std::string_view payload) const;
   // The offset of a record, or with count(), that of the run's end.
   int64_t Start(int64_t record) const {
     return starts_ ? reinterpret_cast<const int64_t*>(starts_.get())[record]

@@ -5,10 +5,9 @@
 #include <bit>
 #include <vector>
 
-#include <isa-l/crc.h>
-
 #include "core/base/arithmetic.h"
 #include "core/base/endian.h"
+#include "core/formats/records/crc32c.h"
 #include "core/formats/records/signature.h"
 
 namespace feedline {
@@ -115,15 +114,7 @@ class TFRecordReader final : public ScanningReader {
 
 }  // namespace
 
-uint32_t MaskedCrc32c(std::string_view bytes) {
-  uint32_t crc = 0xFFFFFFFF;
-  while (!bytes.empty()) {  // ISA-L takes an int.
-    const auto size = static_cast<int>(std::min<size_t>(bytes.size(), 1 << 30));
-    crc = crc32_iscsi(reinterpret_cast<unsigned char*>(const_cast<char*>(bytes.data())), size, crc);
-    bytes.remove_prefix(size);
-  }
-  return std::rotr(~crc, 15) + 0xA282EAD8;
-}
+uint32_t MaskedCrc32c(std::string_view bytes) { return std::rotr(Crc32c(bytes), 15) + 0xA282EAD8; }
 
 std::unique_ptr<ScanningReader> ReadTFRecords(std::unique_ptr<Content> content,
                                               TFRecordOptions options, Allocator& allocator) {

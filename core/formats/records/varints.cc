@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "core/base/endian.h"
+#include "core/formats/records/varints_avx512.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/formats/records/varints.cc"
@@ -60,6 +61,11 @@ HWY_INLINE unsigned GoesOn(uint64_t word) {
 }
 
 int64_t CountAll(std::string_view bytes) {
+#if HWY_TARGET == HWY_AVX3
+  if (avx512::HasByteOperations()) {
+    if (const int64_t count = avx512::CountShortVarints(bytes); count >= 0) return count;
+  }
+#endif
   if (bytes.size() < kWord || (bytes.back() & 0x80) != 0) return CountOneByOne(bytes);
   int64_t continued = 0;
   // A varint that is too long has continuation bits on all of some aligned four bytes.
@@ -155,6 +161,9 @@ int64_t* DecodeBlock(std::string_view bytes, int64_t* out) {
 }
 
 int64_t* DecodeAll(std::string_view bytes, int64_t* out) {
+#if HWY_TARGET == HWY_AVX3
+  if (avx512::HasByteOperations()) out = avx512::DecodeShortVarints(bytes, out);
+#endif
   while (bytes.size() > kWord) {
     size_t size = std::min(bytes.size(), kBlock);
     while ((bytes[size - 1] & 0x80) != 0) --size;

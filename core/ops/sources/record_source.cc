@@ -1,6 +1,7 @@
 #include "core/ops/sources/record_source.h"
 
 #include <algorithm>
+#include <array>
 
 #include "core/base/endian.h"
 #include "core/base/hash.h"
@@ -62,14 +63,21 @@ class RecordRunReader final : public FileRunReader {
 };
 
 Status CopyPayloads(RowsView rows, char* out, std::string_view* views) {
-  // Each shuffled record misses the CPU cache, so prefetch this many records ahead.
-  constexpr int64_t kLookAhead = 3;
-  for (int64_t i = 0; i < rows.size(); ++i) {
-    if (const int64_t ahead = i + kLookAhead; ahead < rows.size())
+  // Each shuffled record misses the CPU cache. Copying this many takes about as long as a miss.
+  constexpr int64_t kLookAhead = 8;
+  // Reading a copy at once would wait for its writes to land.
+  constexpr int64_t kLag = 3;
+  std::array<std::string_view, kLag> unverified;
+  for (int64_t i = 0, ahead = 1; i < rows.size() + kLag; ++i) {
+    for (; ahead < std::min(i + kLookAhead + 1, rows.size()); ++ahead)
       RunOf(rows[ahead]).Prefetch(rows[ahead].index);
+    std::string_view& payload = unverified[i % kLag];
+    if (i >= kLag) FL_RETURN_IF_ERROR(RunOf(rows[i - kLag]).Verify(rows[i - kLag].index, payload));
+    if (i >= rows.size()) continue;
     const RecordRun& run = RunOf(rows[i]);
-    FL_RETURN_IF_ERROR(run.CopyPayload(rows[i].index, out));
+    FL_RETURN_IF_ERROR(run.CopyUnverified(rows[i].index, out));
     const size_t size = run.PayloadSize(rows[i].index);
+    payload = {out, size};
     if (views != nullptr) views[i] = {out, size};
     out += size;
   }
