@@ -18,16 +18,20 @@ class Philox {
  public:
   using Block = std::array<uint32_t, 4>;
 
+  static constexpr int kRounds = 10;
+  static constexpr std::array<uint32_t, 2> kFactors = {0xD2511F53, 0xCD9E8D57};
+  static constexpr std::array<uint32_t, 2> kKeySteps = {0x9E3779B9, 0xBB67AE85};
+
   static Block Encrypt(uint64_t key, Block counter) {
     auto key0 = static_cast<uint32_t>(key);
     auto key1 = static_cast<uint32_t>(key >> 32);
 #pragma GCC unroll 10
-    for (int round = 0; round < 10; ++round) {
-      const uint64_t p = uint64_t{0xD2511F53} * counter[0];
-      const uint64_t q = uint64_t{0xCD9E8D57} * counter[2];
+    for (int round = 0; round < kRounds; ++round) {
+      const uint64_t p = uint64_t{kFactors[0]} * counter[0];
+      const uint64_t q = uint64_t{kFactors[1]} * counter[2];
       counter = {High(q) ^ counter[1] ^ key0, Low(q), High(p) ^ counter[3] ^ key1, Low(p)};
-      key0 += 0x9E3779B9;
-      key1 += 0xBB67AE85;
+      key0 += kKeySteps[0];
+      key1 += kKeySteps[1];
     }
     return counter;
   }

@@ -52,12 +52,11 @@ std::optional<Status> Encoder::Feed(Framer& framer, int crowding) {
   std::vector<Framer::Bytes> for_socket;
   for (Batch& batch : delivery.batches) {
     taken += batch.bytes;
-    Framer::EncodedBatch encoded = Encode(std::move(batch));
-    for (const Framer::Bytes& bytes : encoded.payload) sent += bytes.size;
-    encoded.header.set_on_data_socket(has_socket);
-    if (has_socket)
-      std::ranges::move(std::exchange(encoded.payload, {}), std::back_inserter(for_socket));
-    framer.Add(std::move(encoded));
+    std::vector<Framer::Bytes> payload = Encode(batch);
+    for (const Framer::Bytes& bytes : payload) sent += bytes.size;
+    header_.set_on_data_socket(has_socket);
+    if (has_socket) std::ranges::move(std::exchange(payload, {}), std::back_inserter(for_socket));
+    framer.Add(header_, std::move(payload));
   }
   (has_socket ? open_->bytes_on_data_socket : open_->bytes_over_grpc) += sent;
   const int64_t shrinking = (taken + 1) / (sent + 1);
@@ -70,38 +69,38 @@ std::optional<Status> Encoder::Feed(Framer& framer, int crowding) {
   return std::nullopt;
 }
 
-Framer::EncodedBatch Encoder::Encode(Batch batch) {
-  Framer::EncodedBatch encoded;
-  v1::BatchHeader& header = encoded.header;
-  header.set_lane(lane_);
-  header.set_index(batch.index);
-  header.set_epoch(batch.epoch);
-  header.set_index_in_epoch(batch.index_in_epoch);
-  Encode(std::move(batch.cursor), header);
+std::vector<Framer::Bytes> Encoder::Encode(Batch& batch) {
+  std::vector<Framer::Bytes> payload;
+  header_.Clear();
+  header_.set_lane(lane_);
+  header_.set_index(batch.index);
+  header_.set_epoch(batch.epoch);
+  header_.set_index_in_epoch(batch.index_in_epoch);
+  Encode(std::move(batch.cursor));
   const bool is_compact = batch.destination != nullptr && batch.destination->is_compact;
   for (PackedTensor& tensor : batch.parts) {
-    v1::BatchHeader::Part& part = *header.add_parts();
+    v1::BatchHeader::Part& part = *header_.add_parts();
     part.mutable_shape()->Add(tensor.shape.begin(), tensor.shape.end());
     Framer::Bytes bytes = Encode(tensor, is_compact, part);
     if (bytes.size == 0) continue;
     part.set_size(bytes.size);
-    encoded.payload.push_back(std::move(bytes));
+    payload.push_back(std::move(bytes));
   }
-  return encoded;
+  return payload;
 }
 
-void Encoder::Encode(SplitCursor cursor, v1::BatchHeader& header) {
+void Encoder::Encode(SplitCursor cursor) {
   const bool is_split = may_split_cursors_ && cursor.size() >= kLeastCursorBytesToSplit;
   if (is_split) {
     const SplitCursor::Pieces before = was_cursor_split_ ? cursor_.pieces() : SplitCursor::Pieces();
     for (const std::string_view piece : cursor.pieces()) {
-      const size_t place = header.cursor_pieces_size();
+      const size_t place = header_.cursor_pieces_size();
       const bool is_same = place < before.size() && before[place].size() == piece.size() &&
                            (before[place].data() == piece.data() || before[place] == piece);
-      header.add_cursor_pieces()->assign(is_same ? std::string_view() : piece);
+      header_.add_cursor_pieces()->assign(is_same ? std::string_view() : piece);
     }
   } else {
-    header.set_cursor(cursor.Whole());
+    header_.set_cursor(cursor.Whole());
   }
   cursor_ = std::move(cursor);
   was_cursor_split_ = is_split;

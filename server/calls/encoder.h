@@ -39,8 +39,9 @@ class Encoder {
   int64_t TakeReceipt() { return writer_ != nullptr ? writer_->TakeReceipt() : 0; }
 
  private:
-  Framer::EncodedBatch Encode(Batch batch);
-  void Encode(SplitCursor cursor, v1::BatchHeader& header);
+  // Sets `header_`, and returns the payload.
+  std::vector<Framer::Bytes> Encode(Batch& batch);
+  void Encode(SplitCursor cursor);
   Framer::Bytes Encode(PackedTensor& tensor, bool is_compact, v1::BatchHeader::Part& part);
 
   const std::shared_ptr<OpenStream> open_;
@@ -51,7 +52,8 @@ class Encoder {
   const std::shared_ptr<DataSocket> socket_;
   const std::function<void()> wake_soon_;
   std::shared_ptr<const Destination> destination_;
-  // Of the batch that was encoded last.
+  // Of the batch that was encoded last. The next header uses the same memory.
+  v1::BatchHeader header_;
   SplitCursor cursor_;
   bool was_cursor_split_ = false;
   // The stream's final status, while its last bytes are on their way to the data socket.

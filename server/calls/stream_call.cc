@@ -198,7 +198,7 @@ class Reactor : public GrpcReactor,
       reported_nanos_ = MonotonicNanos();
     }
     if (framer_.empty() && !envelope.has_header() && !envelope.has_report()) return false;
-    message_ = framer_.Next(std::move(envelope));
+    message_ = framer_.Next(envelope);
     return true;
   }
 

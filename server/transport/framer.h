@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <string>
 #include <vector>
 
 #include <grpcpp/support/byte_buffer.h>
@@ -23,22 +24,25 @@ class Framer {
     Buffer buffer;
     int64_t size = 0;
   };
-  // A batch, ready to be sent.
+
+  bool empty() const { return batches_.empty(); }
+  void Add(const v1::BatchHeader& header, std::vector<Bytes> payload);
+
+  // Adds as much of the batches as fits to `envelope`, and makes the message.
+  grpc::ByteBuffer Next(const v1::Envelope& envelope);
+
+ private:
   struct EncodedBatch {
-    v1::BatchHeader header;
+    // Where its header ends in `headers_`.
+    size_t header_end = 0;
     std::vector<Bytes> payload;
   };
 
-  bool empty() const { return batches_.empty(); }
-  void Add(EncodedBatch batch) { batches_.push_back(std::move(batch)); }
-
-  // Adds as much of the batches as fits to `envelope`, and makes the message.
-  grpc::ByteBuffer Next(v1::Envelope envelope);
-
- private:
   std::deque<EncodedBatch> batches_;
+  // Serialized as fields of an Envelope, and how many of those bytes have been sent.
+  std::string headers_;
+  size_t headers_sent_ = 0;
   // How far the first batch has been sent.
-  bool announced_ = false;
   size_t part_ = 0;
   int64_t offset_ = 0;
 };

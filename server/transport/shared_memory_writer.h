@@ -4,7 +4,8 @@
 #include <functional>
 #include <memory>
 #include <optional>
-#include <unordered_map>
+
+#include <absl/container/flat_hash_map.h>
 
 #include "core/io/local/file.h"
 #include "core/runtime/execution/runtime.h"
@@ -56,7 +57,7 @@ class SharedMemoryWriter {
   Waker& waker_;
   const std::function<void()> wake_;
   // Keyed by offset in the shared memory.
-  std::unordered_map<int64_t, Buffer> held_by_client_;
+  absl::flat_hash_map<int64_t, Buffer> held_by_client_;
   bool wants_receipt_ = false;
   int64_t last_receipt_ = 0;
   int64_t returned_receipt_ = 0;

@@ -10,12 +10,12 @@ namespace {
 TEST(Framer, SlicesPointIntoTheBatchBufferAndKeepItAlive) {
   constexpr int64_t kSize = 9'000'000;
   const auto memory = std::make_shared<MemoryBudget>(2 * kSize, "limit");
-  Framer::EncodedBatch batch;
-  batch.payload.push_back({memory->Allocate(kSize).value(), kSize});
-  const char* next = batch.payload[0].buffer.get();
+  std::vector<Framer::Bytes> payload;
+  payload.push_back({memory->Allocate(kSize).value(), kSize});
+  const char* next = payload[0].buffer.get();
   const char* const end = next + kSize;
   Framer framer;
-  framer.Add(std::move(batch));
+  framer.Add({}, std::move(payload));
 
   std::vector<grpc::ByteBuffer> messages;
   while (!framer.empty()) {

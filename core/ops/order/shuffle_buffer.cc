@@ -7,12 +7,14 @@
 #include <absl/numeric/int128.h>
 
 #include "core/base/arithmetic.h"
+#include "core/ops/order/philox_loops.h"
 
 namespace feedline {
 namespace {
 
 // Bookmarks, and searches for the oldest row, are at least this many rows apart.
 constexpr int64_t kLeastSpacing = 64;
+constexpr int64_t kManySpentSlots = 16 << 10;
 
 int64_t Pick(uint32_t word, int64_t serving, int64_t size) {
   return serving + (size > UINT32_MAX ? word : word % static_cast<uint32_t>(size));
@@ -46,7 +48,10 @@ int64_t Least(std::span<const int64_t> numbers) {
 
 Step ShuffleBuffer::Read(int64_t max_rows, MemoryBudget& memory) {
   // Drop the served slots only now and then, so that each row moves a bounded number of times.
-  if (const int64_t spent = served_ - first_slot_; spent > rows_.size() / 4) {
+  // Where they take little memory, they may be as many as the others.
+  const int64_t most_spent =
+      std::max(rows_.size() / 4, std::min(rows_.size() / 2, kManySpentSlots));
+  if (const int64_t spent = served_ - first_slot_; spent > most_spent) {
     rows_.DropFront(spent);
     numbers_.erase(numbers_.begin(), numbers_.begin() + spent);
     first_slot_ = served_;
@@ -81,15 +86,15 @@ void ShuffleBuffer::Serve(Philox& random, int64_t count, bool refills, Rows* out
   const bool is_steady = refills && count > 1 && held <= UINT32_MAX;
   const Remainders remainder(is_steady ? held : 1);
   // A large buffer does not fit the processor's caches, so several picks are fetched at once.
-  std::array<int64_t, 32> picks;
+  std::array<int64_t, 128> picks;
   for (int64_t begin = 0; begin < count; begin += std::ssize(picks)) {
     const int64_t end = std::min(begin + std::ssize(picks), count);
-    std::array<uint32_t, picks.size() + 4> words;
+    std::array<Philox::Block, picks.size() / 4 + 1> blocks;
     const uint64_t first = served_ + begin;
-    for (uint64_t i = 0; i <= (first % 4 + end - begin - 1) / 4; ++i)
-      std::ranges::copy(random.BlockAt(first / 4 + i), &words[4 * i]);
+    FillBlocks(random, first / 4, std::span(blocks).first((first % 4 + end - begin + 3) / 4));
     for (int64_t row = begin; row < end; ++row, held -= refills ? 0 : 1) {
-      const uint32_t word = words[first % 4 + row - begin];
+      const uint64_t place = first % 4 + row - begin;
+      const uint32_t word = blocks[place / 4][place % 4];
       const int64_t pick = picks[row - begin] =
           is_steady ? row + remainder(word) : Pick(word, row, held);
       __builtin_prefetch(numbers + pick);

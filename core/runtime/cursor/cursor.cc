@@ -1,6 +1,7 @@
 #include "core/runtime/cursor/cursor.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "core/base/endian.h"
@@ -133,7 +134,10 @@ std::string SplitCursor::Whole() const {
 BeginningPtr BeginCursor(const StreamIdentity& identity, const Snapshot& snapshot,
                          const std::vector<int64_t>& winners,
                          const std::vector<SourceLayout>& layouts) {
-  v1::Cursor proto;
+  // Only one thread at a time can do this for a stream, so it avoids the heap.
+  alignas(std::max_align_t) std::array<char, 4096> room;
+  google::protobuf::Arena arena(room.data(), room.size());
+  v1::Cursor& proto = *v1::Cursor::default_instance().New(&arena);
   proto.set_version(kVersion);
   proto.set_spec_fingerprint(identity.spec_fingerprint);
   proto.set_node_digests(identity.node_digests);
