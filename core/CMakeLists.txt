@@ -111,7 +111,7 @@ feedline_simd(HWY_AVX3 kernels/image/pixel_loops.cc formats/jpeg/sample_loops.cc
 feedline_simd(HWY_AVX2 formats/jpeg/scan_loops.cc tokenizer/text/byte_kinds.cc
   formats/audio/flac_loops.cc formats/audio/fourier_loops.cc formats/video/rgb_loops.cc
   tensor/compact.cc)
-set_source_files_properties(tensor/compact.cc
+set_source_files_properties(tensor/compact.cc ops/order/shuffle_buffer.cc runtime/order/rows.cc
   formats/jpeg/decode_tables.cc formats/jpeg/index.cc formats/jpeg/skip_tables.cc
   formats/video/rgb.cc tokenizer/text/characters.cc
   formats/tables/flat_values.cc formats/tables/parquet_numbers.cc formats/tables/parquet_pages.cc

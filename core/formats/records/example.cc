@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/endian.h"
 #include "core/formats/records/varints.h"
 
 namespace feedline {
@@ -143,13 +144,24 @@ bool ForEachFirstField(std::string_view message, Visitor&& visit) {
   });
 }
 
+// Most keys have 4 to 16 bytes, for which a call of memcmp would cost more than comparing.
+[[gnu::always_inline]] inline bool IsKey(std::string_view key, std::string_view wanted) {
+  const auto have_same_ends = [&]<typename Word>(Word /*type*/) {
+    const size_t last = key.size() - sizeof(Word);
+    return LoadLittleEndian<Word>(&key[last]) == LoadLittleEndian<Word>(&wanted[last]) &&
+           LoadLittleEndian<Word>(key.data()) == LoadLittleEndian<Word>(wanted.data());
+  };
+  if (key.size() != wanted.size()) return false;
+  if (key.size() < 4) return key == wanted;
+  if (key.size() < 8) return have_same_ends(uint32_t{});
+  return have_same_ends(uint64_t{}) && (key.size() <= 16 || key == wanted);
+}
+
 [[gnu::always_inline]] inline bool ReadIfWanted(std::string_view key, std::string_view value,
                                                 std::span<const std::string> keys,
                                                 std::span<EncodedFeature> features) {
   for (size_t i = 0; i < keys.size(); ++i) {
-    // Keys are not empty, and most differ in length or at the end.
-    if (keys[i].size() == key.size() && keys[i].back() == key.back() && keys[i] == key)
-      return ReadFeature(value, features[i]);
+    if (IsKey(key, keys[i])) return ReadFeature(value, features[i]);
   }
   return true;
 }

@@ -32,6 +32,7 @@ class FeatureWriter {
   FeatureWriter(const Feature& feature, const Column& input, const EncodedFeature* found,
                 int64_t stride, const Call& call)
       : feature_(feature),
+        item_size_(NumValues(feature.shape)),
         examples_(input.layout()),
         input_(input),
         found_(found),
@@ -71,16 +72,16 @@ class FeatureWriter {
       return BadData("the example holds it as {}, not {}", NameOf(found.dtype()),
                      NameOf(feature_.dtype));
     }
-    if (feature_.kind == FeatureSpec::SEQUENCE && found.count % NumValues(feature_.shape) != 0) {
+    if (feature_.kind == FeatureSpec::SEQUENCE && item_size_ > 1 && found.count % item_size_ != 0) {
       return BadData(
           "the example has {} values, which is no whole number of tensors of the shape {}",
           found.count, ToString(feature_.shape));
     }
-    if (is_fixed && found.count != NumValues(feature_.shape)) {
+    if (is_fixed && found.count != item_size_) {
       return BadData(
           "the example has {} values, but the shape {} takes {}. If the number varies, parse it as "
           "ragged or sparse",
-          found.count, ToString(feature_.shape), NumValues(feature_.shape));
+          found.count, ToString(feature_.shape), item_size_);
     }
     return OkStatus();
   }
@@ -127,13 +128,12 @@ class FeatureWriter {
   Status AppendSequences(Columns& parts) const {
     std::vector<Shape> shapes;
     shapes.reserve(examples_.rows());
-    const int64_t item_size = NumValues(feature_.shape);
     for (int64_t row = 0; row < examples_.rows(); ++row) {
       int64_t longest = 0;
       for (int64_t i = examples_.start(row); i < examples_.start(row + 1); ++i)
         longest = std::max(longest, Found(i).count);
       Shape& shape = shapes.emplace_back(examples_.shape(row));
-      shape.push_back(longest / item_size);
+      shape.push_back(item_size_ == 1 ? longest : longest / item_size_);
       shape.insert(shape.end(), feature_.shape.begin(), feature_.shape.end());
     }
     FL_ASSIGN_OR_RETURN(Column values,
@@ -143,7 +143,8 @@ class FeatureWriter {
     if (!examples_.is_uniform() || !examples_.shape(0).empty()) Fill(values, padding);
     for (int64_t row = 0; row < examples_.rows(); ++row) {
       for (int64_t item = 0; item < examples_.size(row); ++item) {
-        const int64_t skipped = values.layout().size(row) / examples_.size(row) * item;
+        const int64_t skipped =
+            item == 0 ? 0 : values.layout().size(row) / examples_.size(row) * item;
         DecodeFeature(Found(examples_.start(row) + item),
                       values.bytes(row) + skipped * SizeOf(feature_.dtype));
       }
@@ -194,6 +195,7 @@ class FeatureWriter {
   }
 
   const Feature& feature_;
+  const int64_t item_size_;
   const Layout& examples_;
   const Column& input_;
   const EncodedFeature* const found_;

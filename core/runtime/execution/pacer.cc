@@ -8,7 +8,7 @@ namespace feedline {
 namespace {
 
 // A unit this large hides the cost of scheduling it, and still fits a core's cache.
-constexpr int64_t kUnitBytes = 640 << 10;
+constexpr int64_t kUnitBytes = 1 << 20;
 constexpr int64_t kUnitNanos = 500'000;
 constexpr int64_t kAutoPrefetchBatches = 2;
 // A batch's header and cursor. Counting them bounds the number of tiny batches.
