@@ -33,6 +33,13 @@ class Remainders {
   uint64_t inverse_;
 };
 
+template <typename T>
+void PrefetchAfter(std::span<T> items, int64_t count) {
+  const auto* const end = reinterpret_cast<const char*>(items.data() + items.size());
+  for (size_t at = 0; at < std::min<size_t>(count * sizeof(T), 8192); at += 64)
+    __builtin_prefetch(end + at, /*rw=*/1);
+}
+
 // Four at a time, since each comparison waits for the one before.
 int64_t Least(std::span<const int64_t> numbers) {
   std::array<int64_t, 4> least = {kInt64Max, kInt64Max, kInt64Max, kInt64Max};
@@ -71,6 +78,9 @@ Step ShuffleBuffer::Read(int64_t max_rows, MemoryBudget& memory) {
   input_.Mark(std::max(kLeastSpacing, size() / 4));
   numbers_.resize(rows_.size());
   std::iota(numbers_.end() - step.rows, numbers_.end(), input_.rows_read() - step.rows);
+  // The next rows go to slots that were last used too long ago to be in the processor's cache.
+  PrefetchAfter(std::span(numbers_), step.rows);
+  PrefetchAfter(rows_.refs(0, rows_.size()), step.rows * rows_.width());
   Status held = compactor_.Admit(rows_.refs(rows_.size() - step.rows, rows_.size()), memory);
   if (held.ok())
     held = compactor_.CompactIfDue(rows_.refs(served_ - first_slot_, rows_.size()), memory);

@@ -52,8 +52,14 @@ Status RowCompactor::Admit(std::span<Ref> added, MemoryBudget& memory) {
   // The data of the latest Ref into columns, and what takes its place.
   RowDataPtr previous;
   RowDataPtr better;
+  // Most sources' rows need nothing, and come many to a block.
+  const RowData* plain = nullptr;
   for (Ref& ref : added) {
-    if ((ref.data == previous && better == nullptr) || !SharesBytes(ref)) continue;
+    if (ref.data.get() == plain) continue;
+    if ((ref.data == previous && better == nullptr) || !SharesBytes(ref)) {
+      plain = ref.data.get();
+      continue;
+    }
     if (!IsInColumns(ref)) {
       if (!ref.data->is_loaded()) continue;
       FL_ASSIGN_OR_RETURN(ref, ref.data->CopyOut(ref.index, memory));

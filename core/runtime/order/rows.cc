@@ -75,14 +75,9 @@ void Rows::AddRange(const RowDataPtr& data, int64_t first, int64_t count, int64_
 
 void Rows::DropFront(int64_t rows) {
   const size_t dropped = rows * width_;
-  for (Ref& ref : std::span(refs_).first(dropped)) ref.data = nullptr;
-  // The pointers are copied without being counted, and those that are left behind are forgotten.
   const size_t kept = refs_.size() - dropped;
-  for (Ref* to = refs_.data(); const Ref& from : std::span(refs_).last(kept)) {
-    to->data.data_ = from.data.data_;
-    (to++)->index = from.index;
-  }
-  for (Ref& ref : std::span(refs_).last(dropped)) ref.data.data_ = nullptr;
+  // Swapping leaves the counts alone.
+  for (Ref& ref : std::span(refs_).first(kept)) swap(ref, (&ref)[dropped]);
   refs_.resize(kept);
 }
 

@@ -150,6 +150,9 @@ def packer(structure: Structure, first: int = 0) -> Packer:
         if structure.kind == Structure.NAMED_TUPLE
         else tuple
     )
+    if all(item.kind == Structure.LEAF for item in items_of(structure)):
+        begin = first - len(items)
+        return lambda leaves: make(leaves[begin:first])
     return lambda leaves: make([item(leaves) for item in items])
 
 
