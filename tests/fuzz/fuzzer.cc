@@ -97,7 +97,8 @@ void FuzzGraph(std::string_view input) {
 void FuzzCursor(std::string_view input) {
   v1::StreamRequest request = ChooseRequest(input);
   request.set_cursor(
-      FinishCursor(std::make_shared<CursorBeginning>(std::string(input)), {}).Whole());
+      FinishCursor(std::make_shared<CursorBeginning>(std::string(input), input.size()), {})
+          .Whole());
   RunStream(request);
 }
 
