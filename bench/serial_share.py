@@ -53,10 +53,10 @@ def main() -> None:
         runs = [measure(arguments.data_root, workload, core) for _ in range(arguments.runs)]
         total, order, writer = (statistics.median(each) for each in zip(*runs, strict=True))
         slowest = max(order, writer)
-        cells = [f"{seconds * 1e9:,.0f}" for seconds in (total, order, writer)]
+        cells = [f"{seconds * 1e9:,.1f}" for seconds in (total, order, writer)]
         cap = f"{float(f'{1 / slowest:.2g}'):,.0f}"
         print(
-            f"| `{workload}` | {' | '.join(cells)} | {cap} | {total / slowest:,.0f} |", flush=True
+            f"| `{workload}` | {' | '.join(cells)} | {cap} | {total / slowest:,.1f} |", flush=True
         )
 
 

@@ -107,7 +107,7 @@ function(feedline_simd widest)
     "HWY_DISABLED_TARGETS=((${widest}-1)|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 endfunction()
 feedline_simd(HWY_AVX3 kernels/image/pixel_loops.cc formats/jpeg/sample_loops.cc
-  formats/records/varints.cc ops/order/philox_loops.cc)
+  formats/records/varints.cc ops/order/shuffle_loops.cc)
 feedline_simd(HWY_AVX2 formats/jpeg/scan_loops.cc tokenizer/text/byte_kinds.cc
   formats/audio/flac_loops.cc formats/audio/fourier_loops.cc formats/video/rgb_loops.cc
   tensor/compact.cc)

@@ -7,7 +7,7 @@
 #include <absl/numeric/int128.h>
 
 #include "core/base/arithmetic.h"
-#include "core/ops/order/philox_loops.h"
+#include "core/ops/order/shuffle_loops.h"
 
 namespace feedline {
 namespace {
@@ -40,17 +40,6 @@ void PrefetchAfter(std::span<T> items, int64_t count) {
     __builtin_prefetch(end + at, /*rw=*/1);
 }
 
-// Four at a time, since each comparison waits for the one before.
-int64_t Least(std::span<const int64_t> numbers) {
-  std::array<int64_t, 4> least = {kInt64Max, kInt64Max, kInt64Max, kInt64Max};
-  for (; numbers.size() >= least.size(); numbers = numbers.subspan(least.size())) {
-#pragma GCC unroll 4
-    for (size_t i = 0; i < least.size(); ++i) least[i] = std::min(least[i], numbers[i]);
-  }
-  for (const int64_t number : numbers) least[0] = std::min(least[0], number);
-  return std::ranges::min(least);
-}
-
 }  // namespace
 
 Step ShuffleBuffer::Read(int64_t max_rows, MemoryBudget& memory) {
@@ -77,7 +66,8 @@ Step ShuffleBuffer::Read(int64_t max_rows, MemoryBudget& memory) {
   if (step.rows == 0) return step;
   input_.Mark(std::max(kLeastSpacing, size() / 4));
   numbers_.resize(rows_.size());
-  std::iota(numbers_.end() - step.rows, numbers_.end(), input_.rows_read() - step.rows);
+  std::iota(numbers_.end() - step.rows, numbers_.end(),
+            static_cast<uint32_t>(input_.rows_read() - step.rows));
   // The next rows go to slots that were last used too long ago to be in the processor's cache.
   PrefetchAfter(std::span(numbers_), step.rows);
   PrefetchAfter(rows_.refs(0, rows_.size()), step.rows * rows_.width());
@@ -92,7 +82,7 @@ void ShuffleBuffer::Serve(Philox& random, int64_t count, bool refills, Rows* out
   const int64_t width = rows_.width();
   int64_t held = size();
   Ref* const refs = Slot(served_).data();
-  int64_t* const numbers = &numbers_[served_ - first_slot_];
+  uint32_t* const numbers = &numbers_[served_ - first_slot_];
   const bool is_steady = refills && count > 1 && held <= UINT32_MAX;
   const Remainders remainder(is_steady ? held : 1);
   // A large buffer does not fit the processor's caches, so several picks are fetched at once.
@@ -129,7 +119,9 @@ void ShuffleBuffer::Serve(Philox& random, int64_t count, bool refills, Rows* out
 int64_t ShuffleBuffer::OldestRow() {
   if (size() == 0) return admitted_;
   if (served_ - served_at_oldest_ >= std::max(kLeastSpacing, size() / 2)) {
-    oldest_ = Least(std::span(numbers_).subspan(served_ - first_slot_, size()));
+    // A distance that has wrapped around is too short, which still gives a lower bound.
+    oldest_ += LeastDistance(std::span(numbers_).subspan(served_ - first_slot_, size()),
+                             static_cast<uint32_t>(oldest_));
     served_at_oldest_ = served_;
   }
   return oldest_;
@@ -176,9 +168,10 @@ Step ShuffleBuffer::Refill(Philox& random, int64_t capacity, Reservation& reserv
     if (!charged.ok()) return Step::Failed(charged);
     numbers_.resize(size());
     for (const auto& [row, slot] : TraceRows(random, capacity)) {
-      numbers_[slot - served_] = missing_.emplace_back(row);
+      numbers_[slot - served_] = static_cast<uint32_t>(missing_.emplace_back(row));
       missing_slots_.push_back(slot);
     }
+    oldest_ = missing_.front();
     rows_.Resize(size());
   }
   first_slot_ = served_;

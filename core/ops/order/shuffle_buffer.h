@@ -25,7 +25,7 @@ class ShuffleBuffer {
   // Whether the whole pass has been admitted.
   bool is_complete() const { return input_.is_closed(); }
   int64_t bytes_held() const {
-    return rows_.bytes_held() + static_cast<int64_t>(numbers_.capacity() * sizeof(int64_t));
+    return rows_.bytes_held() + static_cast<int64_t>(numbers_.capacity() * sizeof(uint32_t));
   }
 
   // Reads up to `max_rows` more rows. They join the buffer only through Admit, so that the order is
@@ -53,8 +53,8 @@ class ShuffleBuffer {
   BookmarkedInput input_;
   Rows rows_;
   RowCompactor compactor_;
-  // The number in the pass of each row in `rows_`.
-  std::vector<int64_t> numbers_;
+  // The low bits of the number in the pass of each row in `rows_`.
+  std::vector<uint32_t> numbers_;
   int64_t first_slot_ = 0;
   int64_t served_ = 0;
   int64_t admitted_ = 0;

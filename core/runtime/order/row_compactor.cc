@@ -52,12 +52,13 @@ Status RowCompactor::Admit(std::span<Ref> added, MemoryBudget& memory) {
   // The data of the latest Ref into columns, and what takes its place.
   RowDataPtr previous;
   RowDataPtr better;
-  // Most sources' rows need nothing, and come many to a block.
-  const RowData* plain = nullptr;
-  for (Ref& ref : added) {
-    if (ref.data.get() == plain) continue;
+  for (auto next = added.begin(); next != added.end();) {
+    Ref& ref = *next++;
     if ((ref.data == previous && better == nullptr) || !SharesBytes(ref)) {
-      plain = ref.data.get();
+      // The rest of its block needs nothing either.
+      next = std::find_if(next, added.end(), [data = ref.data.get()](const Ref& later) {
+        return later.data.get() != data;
+      });
       continue;
     }
     if (!IsInColumns(ref)) {

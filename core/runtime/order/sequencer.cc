@@ -18,6 +18,8 @@ constexpr int64_t kNanosPerSavedField = 4000;
 constexpr int64_t kSnapshotSpacingInUnit = 8;
 // A smaller cursor is quick to write anew.
 constexpr size_t kLeastBytesToAmend = 2048;
+// Reading the clock costs a tenth of a quick step.
+constexpr int64_t kStepsPerClockRead = 4;
 
 }  // namespace
 
@@ -96,11 +98,11 @@ BeginningPtr Sequencer::CursorFrom(const Snapshot& snapshot) {
 
 Step Sequencer::Pull(int64_t max_batches, int64_t deadline_nanos, Unit& unit) {
   Step step = Step::Again();
-  while (step.progressed() && unit.rows.size() < max_batches) {
+  for (int64_t steps = 1; step.progressed() && unit.rows.size() < max_batches; ++steps) {
     const bool unit_can_grow = iterator_ != nullptr && CountUnwanted() == 0;
     if (!unit.rows.empty() && !unit_can_grow) break;
     step = Advance(max_batches - unit.rows.size(), unit);
-    if (MonotonicNanos() > deadline_nanos) break;
+    if (steps % kStepsPerClockRead == 0 && MonotonicNanos() > deadline_nanos) break;
   }
   if (!unit.rows.empty()) {
     if (unit.rows.size() > 1) unit.cursor_within = CursorFrom(unit_snapshot_);

@@ -1,8 +1,10 @@
 // Highway compiles this file once for each target, by including it.
-#include "core/ops/order/philox_loops.h"
+#include "core/ops/order/shuffle_loops.h"
+
+#include <algorithm>
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "core/ops/order/philox_loops.cc"
+#define HWY_TARGET_INCLUDE "core/ops/order/shuffle_loops.cc"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
@@ -43,6 +45,16 @@ void FillAllBlocks(const Philox& random, uint64_t first, std::span<Philox::Block
   for (; at < blocks.size(); ++at) blocks[at] = random.BlockAt(first + at);
 }
 
+uint32_t FindLeastDistance(std::span<const uint32_t> numbers, uint32_t base) {
+  const hn::ScalableTag<uint32_t> d;
+  auto leasts = hn::Set(d, UINT32_MAX);
+  for (; numbers.size() >= hn::Lanes(d); numbers = numbers.subspan(hn::Lanes(d)))
+    leasts = hn::Min(leasts, hn::Sub(hn::LoadU(d, numbers.data()), hn::Set(d, base)));
+  uint32_t least = hn::GetLane(hn::MinOfLanes(d, leasts));
+  for (const uint32_t number : numbers) least = std::min(least, number - base);
+  return least;
+}
+
 }  // namespace
 }  // namespace feedline::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -51,9 +63,14 @@ HWY_AFTER_NAMESPACE();
 namespace feedline {
 
 HWY_EXPORT(FillAllBlocks);
+HWY_EXPORT(FindLeastDistance);
 
 void FillBlocks(const Philox& random, uint64_t first, std::span<Philox::Block> blocks) {
   HWY_DYNAMIC_DISPATCH(FillAllBlocks)(random, first, blocks);
+}
+
+uint32_t LeastDistance(std::span<const uint32_t> numbers, uint32_t base) {
+  return HWY_DYNAMIC_DISPATCH(FindLeastDistance)(numbers, base);
 }
 
 }  // namespace feedline

@@ -1,4 +1,4 @@
-#include "core/ops/order/philox_loops.h"
+#include "core/ops/order/shuffle_loops.h"
 
 #include <random>
 #include <vector>
@@ -9,7 +9,7 @@
 namespace feedline {
 namespace {
 
-TEST(PhiloxLoops, GiveTheSameBlocksOnEverySimdTarget) {
+TEST(ShuffleLoops, GiveTheSameBlocksOnEverySimdTarget) {
   std::mt19937_64 seeds(1);
   for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
     hwy::SetSupportedTargetsForTest(target);
@@ -21,6 +21,20 @@ TEST(PhiloxLoops, GiveTheSameBlocksOnEverySimdTarget) {
       FillBlocks(random, first, blocks);
       for (size_t i = 0; i < count; ++i)
         EXPECT_EQ(blocks[i], random.BlockAt(first + i)) << hwy::TargetName(target);
+    }
+  }
+  hwy::SetSupportedTargetsForTest(0);
+}
+
+TEST(ShuffleLoops, FindTheLeastDistanceAnywhereAndAcrossAWrap) {
+  constexpr uint32_t kBase = UINT32_MAX - 50;
+  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    hwy::SetSupportedTargetsForTest(target);
+    for (size_t place = 0; place < 37; ++place) {
+      std::vector<uint32_t> numbers(37, kBase + 100);
+      numbers[(place + 1) % 37] = kBase + 3'000'000'000U;
+      numbers[place] = kBase + 7;
+      EXPECT_EQ(LeastDistance(numbers, kBase), 7U) << hwy::TargetName(target);
     }
   }
   hwy::SetSupportedTargetsForTest(0);
