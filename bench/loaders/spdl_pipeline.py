@@ -21,7 +21,11 @@ def serve(job: Job) -> Iterator[Opener]:
         pipeline = (
             PipelineBuilder()
             .add_source(itertools.count(0, together))
-            .pipe(lambda n: [dataset[n + i] for i in range(together)], concurrency=threads)
+            .pipe(
+                lambda n: [dataset[n + i] for i in range(together)],
+                concurrency=threads,
+                output_order="input",
+            )
             .add_sink(2)
             .build(num_threads=threads)
         )

@@ -139,11 +139,8 @@ bool FileView::TryCopy(int64_t offset, int64_t count, char* out) const {
 void FileView::Prefetch(int64_t offset, int64_t count) const {
   // Past this, the processor's own prefetcher has caught on.
   const int64_t end = offset + std::min<int64_t>(count, 1024);
-  // That cache can wait for more lines at once than the first.
-  constexpr int kToSecondLevel = 2;
   if (!is_mapped_) return;
-  for (offset -= offset % 64; offset < end; offset += 64)
-    __builtin_prefetch(bytes_ + offset, 0, kToSecondLevel);
+  for (offset -= offset % 64; offset < end; offset += 64) __builtin_prefetch(bytes_ + offset);
   __builtin_prefetch(bytes_ + sentinel_offset_);
 }
 
