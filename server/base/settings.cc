@@ -52,6 +52,7 @@ RuntimeSettings ResolveRuntime(const DaemonSettings& settings) {
   // files.
   const int64_t memory = settings.memory_limit > 0 ? settings.memory_limit : UsableMemory() / 2;
   return {.threads = ThreadsOf(settings),
+          .worker_niceness = settings.worker_niceness,
           .io_threads = settings.io_threads,
           .python_threads = ResolvePython(settings).workers,
           .memory_limit = memory,

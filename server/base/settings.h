@@ -43,6 +43,7 @@ struct DaemonSettings {
   int64_t memory_limit = 0;
   int64_t stream_memory_limit = 0;
   int64_t shared_memory_limit = 0;
+  int worker_niceness = 5;
   int io_threads = 8;
   // Empty turns the cache on disk off.
   std::string cache_dir;

@@ -39,6 +39,9 @@ void AddServeFlags(CLI::App& serve, ServeFlags& flags, std::string& config) {
              "at the first");
   AddSetting(serve, "threads", daemon.threads, "Worker threads; 0 is one for each usable core")
       ->check(CLI::Range(0, kMaxThreads));
+  AddSetting(serve, "worker-niceness", daemon.worker_niceness,
+             "Added to the worker threads' nice value, so that a trainer on this host goes first")
+      ->check(CLI::Range(0, 19));
   AddSetting(serve, "io-threads", daemon.io_threads, "Threads for reads that can block")
       ->check(CLI::Range(1, kMaxThreads));
   AddSetting(serve, "memory-limit", daemon.memory_limit,

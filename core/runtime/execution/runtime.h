@@ -20,6 +20,7 @@ struct RuntimeSettings {
   }
 
   int threads = 1;
+  int worker_niceness = 0;
   int io_threads = 8;
   // How many calls of Python functions can run at once.
   int python_threads = 0;
@@ -44,7 +45,7 @@ struct Runtime {
                          io.Submit(queue, std::move(task));
                        }),
         jobs(settings.share_window),
-        workers(settings.threads, settings.threads, "feedline-work"),
+        workers(settings.threads, settings.threads, "feedline-work", settings.worker_niceness),
         io(settings.io_threads, kMaxIoThreads, "feedline-io") {}
 
   // Each pool's tasks submit to the other, so both stop before either is destroyed.

@@ -1,10 +1,12 @@
 #include "core/runtime/execution/worker_pool.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <deque>
 #include <system_error>
+#include <tuple>
 
 #include "core/base/clock.h"
 
@@ -24,8 +26,11 @@ struct WorkerPool::Queue {
   std::deque<std::function<void()>> tasks;
 };
 
-WorkerPool::WorkerPool(int min_threads, int max_threads, std::string name)
-    : min_threads_(min_threads), max_threads_(max_threads), name_(std::move(name)) {
+WorkerPool::WorkerPool(int min_threads, int max_threads, std::string name, int niceness)
+    : min_threads_(min_threads),
+      max_threads_(max_threads),
+      name_(std::move(name)),
+      niceness_(niceness) {
   const Lock lock(mutex_);
   for (int i = 0; i < min_threads; ++i) StartThread();
 }
@@ -102,6 +107,8 @@ std::shared_ptr<WorkerPool::Queue> WorkerPool::PickQueue() {
 }
 
 void WorkerPool::Serve() {
+  // On Linux this applies to the thread alone. A sandbox may refuse it, which costs only speed.
+  if (niceness_ > 0) std::ignore = nice(niceness_);
   const Lock lock(mutex_);
   for (bool has_timed_out = false;;) {
     const std::shared_ptr<Queue> queue = PickQueue();

@@ -19,8 +19,8 @@ class WorkerPool {
   struct Queue;
 
   // Beyond `min_threads`, a thread starts when a task would otherwise have to wait for one, and
-  // ends once it has been idle for a while.
-  WorkerPool(int min_threads, int max_threads, std::string name);
+  // ends once it has been idle for a while. Each adds `niceness` to its nice value.
+  WorkerPool(int min_threads, int max_threads, std::string name, int niceness = 0);
   ~WorkerPool() { Stop(); }
 
   // The queue's tasks start in order, at most `max_running` at a time.
@@ -42,6 +42,7 @@ class WorkerPool {
   const int min_threads_;
   const int max_threads_;
   const std::string name_;
+  const int niceness_;
   Mutex mutex_;
   std::condition_variable_any work_arrived_;
   // The queues that have tasks.
