@@ -1,5 +1,6 @@
 import concurrent.futures
 import contextlib
+import os
 import pathlib
 import signal
 import subprocess
@@ -215,3 +216,17 @@ def test_a_stream_that_outlasts_the_drain_can_resume(start_daemon, client, secon
         assert daemon.process.wait(30) == 0
         with contextlib.closing(stalled):
             assert next(client.stream(ENDLESS, cursor=stream.cursor))[0] == last[-1] + 1
+
+
+@pytest.mark.parametrize(("flags", "added"), [((), 5), (("--worker-niceness=0",), 0)])
+def test_only_the_workers_give_way(start_daemon, flags, added):
+    pid = start_daemon("--threads=2", *flags).process.pid
+    own = os.getpriority(os.PRIO_PROCESS, 0)
+
+    def niceness_of_workers():
+        tasks = pathlib.Path(f"/proc/{pid}/task").iterdir()
+        workers = [task for task in tasks if (task / "comm").read_text() == "feedline-work\n"]
+        return [os.getpriority(os.PRIO_PROCESS, int(task.name)) for task in workers]
+
+    eventually(lambda: niceness_of_workers() == [min(own + added, 19)] * 2)
+    assert os.getpriority(os.PRIO_PROCESS, pid) == own

@@ -52,10 +52,16 @@ class FailoverSource:
                     raise self._retry.timeout_error(f"{self.address}: {error.message}") from None
                 self._replace_call(self._open_anywhere())
                 continue
-            return self._note_progress(received)
+            if received is not None:
+                self._cursor = received[1]
+                self._retry.batch_received()
+            return received
 
     def poll(self) -> ReceivedBatch | None:
-        return self._note_progress(self.call.poll())
+        # It came with a batch of `next`, which has told the retries of the progress.
+        if received := self.call.poll():
+            self._cursor = received[1]
+        return received
 
     def move(self, address: str) -> None:
         """Continues on that daemon, or stays where it is if the daemon does not answer."""
@@ -71,12 +77,6 @@ class FailoverSource:
     def close(self) -> None:
         self._closed.set()
         self.call.close()
-
-    def _note_progress(self, received: ReceivedBatch | None) -> ReceivedBatch | None:
-        if received is not None:
-            self._cursor = received[1]
-            self._retry.batch_received()
-        return received
 
     def _open(self, address: str) -> Call:
         request = (
