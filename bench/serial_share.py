@@ -19,7 +19,7 @@ SECONDS = 2
 def measure(root: pathlib.Path, workload: str, core: int) -> tuple[float, float, float]:
     """The daemon's seconds for each example: in all, ordering, and writing replies."""
     dataset = fl.load(REPOSITORY / f"config/pipelines/bench/{workload}.txtpb")
-    # On one core, the ordering clock of a worker that gives way would count other threads' turns.
+    # On one core, the clocks of workers that give way would count other threads' turns.
     command = feedline_command(root, "--share-window=0", "--cache-dir", "", "--worker-niceness=0")
     with (
         server(["taskset", "--cpu-list", str(core), *command]) as (address, pid),

@@ -2,7 +2,6 @@
 
 #include <malloc.h>
 
-#include <ctime>
 #include <set>
 
 #include <spdlog/spdlog.h>
@@ -17,13 +16,6 @@ namespace feedline {
 namespace {
 
 constexpr int64_t kReportNanos = 1'000'000'000;
-
-// A write wakes other threads, whose turns on this core a wall clock would count too.
-int64_t ThreadCpuNanos() {
-  timespec time = {};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
-}
 
 // Serves a Stream or Fetch call. Only one write is under way at a time, and batches are taken only
 // when it is done. So a slow trainer ties up one message and the batches that were read ahead, but
@@ -165,7 +157,7 @@ class Reactor : public GrpcReactor,
     {
       const Lock lock(mutex_);
       if (writing_ || finished_) return;
-      start = ThreadCpuNanos();
+      start = MonotonicNanos();
       writing_ = PrepareMessage();
       if (writing_) open = lifecycle_.stream();
       finished_ = !writing_ && end_.has_value();
@@ -178,7 +170,7 @@ class Reactor : public GrpcReactor,
     }
     if (finish) return this->Finish(ToGrpc(*finish, context_));
     this->StartWrite(&message_);
-    open->writer_nanos += ThreadCpuNanos() - start;
+    open->writer_nanos += MonotonicNanos() - start;
   }
 
  private:

@@ -10,7 +10,7 @@ namespace feedline {
 namespace {
 
 // Below this, a slice of its own costs more than the copy.
-constexpr int64_t kMinSliceBytes = 4096;
+constexpr int64_t kMinSliceBytes = 1024;
 
 }  // namespace
 

@@ -72,7 +72,7 @@ inline bool HasFourInARow(uint64_t goes_on) {
     const uint64_t goes_on =
         _mm512_movepi8_mask(_mm512_maskz_loadu_epi8(FirstBytes(bytes.size() - at), &bytes[at]));
     count -= _mm_popcnt_u64(goes_on);
-    has_long |= HasFourInARow(goes_on) | HasFourInARow(goes_on << 3 | before >> 61);
+    has_long |= HasFourInARow(goes_on) || HasFourInARow(goes_on << 3 | before >> 61);
     before = goes_on;
   }
   return has_long || (!bytes.empty() && (bytes.back() & 0x80) != 0) ? -1 : count;
