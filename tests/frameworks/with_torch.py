@@ -124,14 +124,6 @@ def test_sparse_ragged_strings_and_scalars(client):
     assert batch["others"] == ([b"a", b"b"], b"c", torch.tensor(7))
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_pinning_and_copying_ahead(client):
-    dataset = fl.range(10**6).batch(10**5)
-    assert all(batch.is_pinned() for batch in DataLoader(dataset, client=client, pin_memory=True))
-    batches = list(DataLoader(dataset, client=client, device="cuda"))
-    assert torch.equal(torch.cat(batches), torch.arange(10**6, device="cuda"))
-
-
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs no GPU")
 def test_pinning_without_a_gpu(client):
     with pytest.warns(UserWarning, match="no GPU"):

@@ -181,26 +181,27 @@ class DataLoader(FrameworkLoader, torch.utils.data.IterableDataset):  # type: ig
 
     def _set_device(self, device: Any) -> None:
         self.device = None if device is None else torch.device(device)
-        is_cuda = self.device is not None and self.device.type == "cuda"
-        self._copier = torch_tensors.DeviceCopier(
-            torch.cuda.Stream(self.device) if is_cuda else None
-        )
-        self._pins = self._pins or is_cuda
+        self._copier = torch_tensors.DeviceCopier(self.device)
 
     def _contents(self) -> object:
         return super()._contents() if self._is_pipeline else f"a {type(self._dataset).__name__}"
 
     def _preparer(self) -> Prepare | None:
-        # Each thread has a current GPU of its own, and pinning on another would start that one.
-        gpu = torch.cuda.current_device() if self._pins else None
+        kind = "cpu" if self.device is None else self.device.type
+        if self._pins and kind == "cpu":
+            gpu = torch.cuda.current_device()
+            return functools.partial(torch_tensors.pinned, gpu=gpu, is_of_arrays=self._is_pipeline)
         if self._is_pipeline:
-            return functools.partial(self._copier.start, device=self.device, pinning_gpu=gpu)
-        return None if gpu is None else functools.partial(torch_tensors.pin, gpu=gpu)
+            return functools.partial(self._copier.start, walk=torch_tensors.convert)
+        if kind == "cuda":
+            return functools.partial(self._copier.start, walk=torch_tensors.map_dense)
+        return None
 
     def _deliver(self, prepared: Any) -> Any:
-        if self._is_pipeline:
-            return self._copier.finish(prepared, self.device)
-        return prepared if self.device is None else torch_tensors.move(prepared, self.device)
+        batch = self._copier.finish(prepared) if type(prepared) is torch_tensors.Copy else prepared
+        if self._is_pipeline or self.device is None:
+            return batch
+        return torch_tensors.move(batch, self.device)
 
 
 def _attribute(name: str) -> property:

@@ -57,11 +57,10 @@ class Fetcher:
         )
         # Whether this batch's examples go to the stacker. None until the first one tells.
         self._moves: bool | None = None
-        found = global_generators.find()
-        self._torch, self._globals = found["torch"], list(found.values())
+        self._globals: dict[str, GlobalGenerator] = {}
         # The global generators that examples have used, and the others.
         self._used: list[GlobalGenerator] = []
-        self._unused = list(self._globals)
+        self._unused: list[GlobalGenerator] = []
         # Those that the dataset and the collate_fn hold, and what they were before this batch.
         self._own: dict[str, Any] = {}
         self._own_states: generator_states.States = {}
@@ -88,7 +87,7 @@ class Fetcher:
         return self._borrowing(self._collated, examples, seed)
 
     def _borrowing(self, work: Callable[[Any, int], Any], argument: Any, seed: int) -> Any:
-        for generator in self._globals:
+        for generator in self._globals.values():
             generator.borrow()
         if self._own:
             self._own_states = generator_states.save(self._own)
@@ -97,7 +96,7 @@ class Fetcher:
             return work(argument, seed)
         finally:
             seeding.restore_entropy(entropy)
-            for generator in self._globals:
+            for generator in self._globals.values():
                 generator.give_back()
             if self._own:
                 generator_states.restore(self._own, self._own_states)
@@ -141,7 +140,7 @@ class Fetcher:
     def _watched(self, indices: Sequence[Any], seed: int, first: int) -> list[Any]:
         while True:
             # Reading torch.initial_seed() leaves no trace, so that seed is always set.
-            self._torch.seed(seed)
+            self._globals["torch"].seed(seed)
             for generator in self._unused:
                 generator.watch()
             try:
@@ -177,17 +176,17 @@ class Fetcher:
             # A first call may make a generator, or build a table from one that has a fixed seed.
             # So it runs with those as they were, and is repeated if it has touched any.
             self._called.append(function)
-            own = dict(self._own)
+            own, count = dict(self._own), len(self._globals)
             generator_states.restore(own, self._own_states)
-            self._seed(self._globals, seed, watched)
+            self._seed(self._globals.values(), seed, watched)
             result = function(argument)
             self._find_generators()
             states = generator_states.save(self._own)
             is_untouched = own == self._own and states == self._own_states
             self._own_states = states | self._own_states
-            if is_untouched:
+            if is_untouched and count == len(self._globals):
                 return result
-        self._seed(self._globals, seed, watched)
+        self._seed(self._globals.values(), seed, watched)
         seeding.seed_generators(self._own)
         return function(argument)
 
@@ -218,6 +217,11 @@ class Fetcher:
 
     def _find_generators(self) -> None:
         self._own |= random_generators.find((self._dataset, self._collate)).generators
+        # The GPU's appears when that is first used, which may be in the middle of a batch.
+        for name, generator in global_generators.find(self._globals).items():
+            generator.borrow()
+            self._globals[name] = generator
+            self._unused.append(generator)
 
 
 def _takes_batches(dataset: Any) -> bool:

@@ -17,6 +17,8 @@ from feedline._base.error import invalid
 Generators = Mapping[str, Any]
 States = dict[str, Any]
 
+CUDA = "torch.cuda"
+
 # A Mersenne Twister's state is this many 32-bit words, and then the number of the next.
 _WORDS = 624
 TWISTER_BYTES = 4 * (_WORDS + 1)
@@ -33,14 +35,24 @@ def restore(generators: Generators, states: States) -> None:
             set_state(generator, states[path])
 
 
+def global_generators() -> dict[str, Any]:
+    """With the current GPU's, once this process uses one. A forked process can't."""
+    found = random_generators.global_generators()
+    if torch.cuda.is_initialized():
+        found[CUDA] = torch.cuda.default_generators[torch.cuda.current_device()]
+    return found
+
+
 def seed_globals(seed: int) -> None:
     for name, generator in random_generators.global_generators().items():
         seed_global(name, generator, seed)
+    # PyTorch does it when a GPU is first used.
+    torch.cuda.manual_seed_all(seed)
 
 
 def seed_global(name: str, generator: Any, seed: int) -> None:
     """NumPy and PyTorch would make the same stream of the same seed, so NumPy's is scrambled."""
-    if name == "torch":
+    if name in ("torch", CUDA):
         generator.manual_seed(seed)
     else:
         generator.seed(seed if name == "random" else scrambled(seed) >> 31)
@@ -57,17 +69,10 @@ class PrivateGlobals:
     """
 
     def __init__(self, seed: int | None) -> None:
-        self._generators = random_generators.global_generators()
-        source = self._generators
-        if seed is not None:
-            source = {
-                "random": random.Random(0),
-                "numpy.random": np.random.RandomState(0),
-                "torch": torch.Generator(),
-            }
-            for name, generator in source.items():
-                seed_global(name, generator, seed)
-        self.first = self.states = save(source)
+        self._seed = seed
+        self.first: States = {}
+        self.states: States = {}
+        self._add(global_generators())
 
     @property
     def has_drawn(self) -> bool:
@@ -75,13 +80,25 @@ class PrivateGlobals:
 
     @contextlib.contextmanager
     def in_place(self) -> Iterator[None]:
-        outer = save(self._generators)
-        restore(self._generators, self.states)
+        generators = global_generators()
+        self._add(generators)
+        outer = save(generators)
+        restore(generators, self.states)
         try:
             yield
         finally:
-            self.states = save(self._generators)
-            restore(self._generators, outer)
+            # The code may have been the first to use the GPU.
+            self.states = self.states | save(global_generators())
+            restore(generators, outer)
+
+    def _add(self, generators: Generators) -> None:
+        for name in [name for name in generators if name not in self.states]:
+            source = generators[name]
+            if self._seed is not None:
+                is_torch = isinstance(source, torch.Generator)
+                source = torch.Generator(source.device) if is_torch else type(source)(0)
+                seed_global(name, source, self._seed)
+            self.first[name] = self.states[name] = state_of(source)
 
 
 def state_of(generator: Any) -> Any:

@@ -4,11 +4,12 @@ import _random
 import ctypes
 import random
 import sys
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
+import torch
 
-from feedline._base import random_generators
 from feedline._datasets import generator_states
 
 _HEADER = object.__basicsize__
@@ -112,14 +113,35 @@ class _Torch(GlobalGenerator):
         return self._bytes.from_address(state.data_ptr()).raw
 
 
-def find() -> dict[str, GlobalGenerator]:
-    generators = random_generators.global_generators()
-    return {name: _kind_of(name, own)(name, own) for name, own in generators.items()}
+class _Cuda(GlobalGenerator):
+    """Does nothing in a fork of the process that found it, where the GPU can't be used."""
+
+    def seed(self, seed: int) -> None:
+        if torch.cuda.is_initialized():
+            super().seed(seed)
+
+    def _read(self) -> Any:
+        return super()._read() if torch.cuda.is_initialized() else None
+
+    def _write(self, state: Any) -> None:
+        if torch.cuda.is_initialized():
+            super()._write(state)
+
+
+def find(known: Container[str]) -> dict[str, GlobalGenerator]:
+    """Those that are not among `known`, by name."""
+    return {
+        name: _kind_of(name, own)(name, own)
+        for name, own in generator_states.global_generators().items()
+        if name not in known
+    }
 
 
 def _kind_of(name: str, generator: Any) -> type[GlobalGenerator]:
     if name == "torch":
         return _Torch
+    if name == generator_states.CUDA:
+        return _Cuda
     if sys.implementation.name != "cpython":
         return GlobalGenerator
     if type(_bits_of(generator)) is np.random.MT19937:

@@ -1,10 +1,9 @@
 """Turns batches of NumPy arrays into PyTorch tensors, and copies them to a device."""
 
-import contextlib
 import copy
 import dataclasses
-from collections.abc import MutableMapping
-from typing import Any
+from collections.abc import Callable, MutableMapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,68 +12,96 @@ from torch.utils.data._utils.pin_memory import pin_memory
 from feedline._base import nests
 from feedline._base.tensors import RaggedTensor, SparseTensor
 
+# Gives a batch in which a function has replaced each tensor.
+Walk = Callable[[Any, Callable[[Any], Any]], Any]
+
+
+class Copy(NamedTuple):
+    batch: Any
+    # Those that are on their way, and the event that tells when they have arrived.
+    tensors: list[Any]
+    arrival: Any
+
 
 class DeviceCopier:
-    """Copies on `cuda_stream`, if there is one, so that a copy overlaps the training step."""
+    """Copies to a GPU on a CUDA stream of its own, so that a copy overlaps the training step."""
 
-    def __init__(self, cuda_stream: Any) -> None:
-        self._cuda_stream = cuda_stream
+    def __init__(self, device: Any) -> None:
+        self._device = device
+        is_cuda = device is not None and device.type == "cuda"
+        self._cuda_stream = torch.cuda.Stream(device) if is_cuda else None
 
-    def start(self, batch: Any, device: Any, pinning_gpu: int | None) -> Any:
-        """Begins the copy, and returns what `finish` takes. With no device, it only converts."""
-        tensors, pins = [], pinning_gpu is not None
+    def start(self, batch: Any, walk: Walk) -> Copy:
+        """May run on any thread. With no device, it only walks."""
+        if self._cuda_stream is None:
+            return Copy(walk(batch, lambda tensor: tensor.to(self._device)), [], None)
+        tensors = []
 
         def place(tensor: Any) -> Any:
-            tensor = tensor.pin_memory() if pins else tensor
-            tensors.append(tensor if device is None else tensor.to(device, non_blocking=pins))
+            # The trainer's CUDA stream may still be making it, so `move` is left to do it.
+            if not tensor.is_cpu:
+                return tensor
+            tensors.append(tensor.pin_memory().to(self._device, non_blocking=True))
             return tensors[-1]
 
-        if self._cuda_stream is None:
-            with torch.cuda.device(pinning_gpu) if pins else contextlib.nullcontext():
-                return convert(batch, place), [], None
         with torch.cuda.stream(self._cuda_stream):
-            return convert(batch, place), tensors, self._cuda_stream.record_event()
+            return Copy(walk(batch, place), tensors, self._cuda_stream.record_event())
 
-    def finish(self, started: Any, device: Any) -> Any:
+    def finish(self, started: Copy) -> Any:
         """Returns the batch. The trainer's CUDA stream waits for the copy before it goes on."""
-        batch, tensors, copied = started
-        if copied is not None:
-            training = torch.cuda.current_stream(device)
-            training.wait_event(copied)
-            for tensor in tensors:
+        if started.arrival is not None:
+            training = torch.cuda.current_stream(self._device)
+            training.wait_event(started.arrival)
+            for tensor in started.tensors:
                 # Or its memory could go to the next copy while the training step still reads it.
                 tensor.record_stream(training)
-        return batch
+        return started.batch
 
 
-def pin(batch: Any, gpu: int) -> Any:
-    """Of any batch that a collate_fn may give."""
+def pinned(batch: Any, gpu: int, is_of_arrays: bool) -> Copy:
+    # Each thread has a current GPU of its own, and pinning on another would start that one.
     with torch.cuda.device(gpu):
-        return pin_memory(batch)
+        return Copy(
+            convert(batch, torch.Tensor.pin_memory) if is_of_arrays else pin_memory(batch), [], None
+        )
+
+
+def map_dense(batch: Any, place: Callable[[Any], Any]) -> Any:
+    """The `Walk` for any batch that a collate_fn may give. It leaves the rest to `move`."""
+
+    def leaf(value: Any) -> Any:
+        is_dense = type(value) is torch.Tensor and value.layout is torch.strided
+        return place(value) if is_dense and not (value.is_nested or value.is_quantized) else value
+
+    return _map_movable(batch, leaf)
 
 
 def move(batch: Any, device: Any) -> Any:
-    """Of any batch that a collate_fn may give. Objects with a method `to` move themselves."""
-    if isinstance(batch, torch.Tensor):
-        return batch.to(device, non_blocking=device.type == "cuda")
+    return _map_movable(batch, lambda value: value.to(device))
+
+
+def _map_movable(batch: Any, function: Callable[[Any], Any]) -> Any:
+    """Calls `function` on tensors and other objects that have a method `to`."""
     if callable(getattr(batch, "to", None)):
-        return batch.to(device)
+        return function(batch)
     if isinstance(batch, MutableMapping):
-        moved = copy.copy(batch)
-        moved.update({key: move(item, device) for key, item in batch.items()})
-        return moved
+        mapped = copy.copy(batch)
+        mapped.update({key: _map_movable(item, function) for key, item in batch.items()})
+        return mapped
     if isinstance(batch, list | tuple):
-        return getattr(batch, "_make", type(batch))([move(item, device) for item in batch])
+        items = [_map_movable(item, function) for item in batch]
+        return getattr(batch, "_make", type(batch))(items)
     if dataclasses.is_dataclass(batch):
         copied = copy.copy(batch)
         for field in dataclasses.fields(batch):
-            object.__setattr__(copied, field.name, move(getattr(batch, field.name), device))
+            value = _map_movable(getattr(batch, field.name), function)
+            object.__setattr__(copied, field.name, value)
         return copied
     return batch
 
 
 def convert(batch: Any, place: Any) -> Any:
-    """Calls `place` on each dense tensor, to pin it or move it."""
+    """The `Walk` for a pipeline's batch, whose arrays it turns into tensors."""
 
     def dense(array: Any) -> Any:
         array = np.asarray(array)
