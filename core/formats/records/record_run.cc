@@ -1,5 +1,7 @@
 #include "core/formats/records/record_run.h"
 
+#include <array>
+
 namespace feedline {
 
 RecordRun::RecordRun(Extent extent, RecordFraming framing, int64_t first, int64_t stride,
@@ -17,23 +19,18 @@ std::string RecordRun::Place(int64_t record) const {
   return fmt::format("{}, record {}", extent_.Place(Start(record)), records_before_ + record + 1);
 }
 
-void RecordRun::Prefetch(int64_t record) const {
-  if (is_in_place()) extent_.mapping->Prefetch(Start(record), Start(record + 1) - Start(record));
-}
-
 Status RecordRun::CopyPayload(int64_t record, char* out) const {
-  FL_RETURN_IF_ERROR(CopyUnverified(record, out));
-  return Verify(record, {out, static_cast<size_t>(PayloadSize(record))});
+  const int64_t offset = BodyOf(record).offset;
+  const int64_t size = PayloadSize(record);
+  std::array<char, sizeof(uint32_t)> footer;
+  FL_RETURN_IF_ERROR(Copy({offset, size}, out));
+  FL_RETURN_IF_ERROR(Copy({offset + size, footer_bytes()}, footer.data()));
+  return Verify(record, {out, static_cast<size_t>(size)}, footer.data());
 }
 
-Status RecordRun::Verify(int64_t record, std::string_view payload) const {
-  if (framing_.checksum == nullptr) return OkStatus();
-  uint32_t stored = 0;
-  FL_RETURN_IF_ERROR(extent_.Copy(Start(record + 1) - footer_bytes(), sizeof stored,
-                                  reinterpret_cast<char*>(&stored)));
-  if (stored == framing_.checksum(payload)) return OkStatus();
+Status RecordRun::Mismatch(int64_t record) const {
   return DataLoss("{}: the record's {} bytes don't match their checksum. Copy the file again",
-                  Place(record), payload.size());
+                  Place(record), PayloadSize(record));
 }
 
 StatusOr<RecordRun> RecordRun::CopyOut(int64_t record, Allocator& allocator) const {

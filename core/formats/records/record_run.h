@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "core/base/endian.h"
 #include "core/io/content.h"
 
 namespace feedline {
@@ -42,18 +43,30 @@ class RecordRun {
   // Whether its records were found by scanning the file's bytes as they are stored.
   bool is_scanned_in_place() const { return starts_ && (is_in_place() || extent_.is_downloaded); }
 
-  int64_t PayloadSize(int64_t record) const {
-    return Start(record + 1) - Start(record) - framing_.header_bytes - footer_bytes();
+  // Where a record's payload is, with the checksum that follows it, if any.
+  struct Body {
+    int64_t offset;
+    int64_t size;
+  };
+  Body BodyOf(int64_t record) const {
+    const int64_t offset = Start(record) + framing_.header_bytes;
+    return {offset, Start(record + 1) - offset};
   }
+  int64_t PayloadSize(int64_t record) const { return BodyOf(record).size - footer_bytes(); }
+  int64_t footer_bytes() const { return framing_.checksum != nullptr ? 4 : 0; }
   const FileView* view() const { return extent_.mapping.get(); }
-  void Prefetch(int64_t record) const;
   // Verifies the checksum on the copy.
   Status CopyPayload(int64_t record, char* out) const;
-  // The two steps of CopyPayload.
-  Status CopyUnverified(int64_t record, char* out) const {
-    return extent_.Copy(Start(record) + framing_.header_bytes, PayloadSize(record), out);
+  // The same in steps, for many records. `out` gets the whole body.
+  void Prefetch(Body body) const {
+    if (is_in_place()) extent_.mapping->Prefetch(body.offset, body.size);
   }
-  Status Verify(int64_t record, std::string_view payload) const;
+  Status Copy(Body body, char* out) const { return extent_.Copy(body.offset, body.size, out); }
+  Status Verify(int64_t record, std::string_view payload, const char* footer) const {
+    if (framing_.checksum == nullptr) return OkStatus();
+    return LoadLittleEndian<uint32_t>(footer) == framing_.checksum(payload) ? OkStatus()
+                                                                            : Mismatch(record);
+  }
   // The offset of a record, or with count(), that of the run's end.
   int64_t Start(int64_t record) const {
     return starts_ ? reinterpret_cast<const int64_t*>(starts_.get())[record]
@@ -73,7 +86,7 @@ class RecordRun {
   StatusOr<RecordRun> CopyOut(int64_t record, Allocator& allocator) const;
 
  private:
-  int64_t footer_bytes() const { return framing_.checksum != nullptr ? 4 : 0; }
+  Status Mismatch(int64_t record) const;
 
   Extent extent_;
   RecordFraming framing_;

@@ -9,6 +9,10 @@
 namespace feedline {
 namespace {
 
+// A result is as a rule in no cache, and each short copy would wait for its part to be fetched.
+constexpr int64_t kFetchAheadBytes = 8192;
+constexpr int64_t kCacheLineBytes = 64;
+
 struct DecodeRaw {
   StatusOr<Columns> operator()(const Call& call) const {
     const Column& input = call.inputs[0];
@@ -16,9 +20,15 @@ struct DecodeRaw {
     const StatusOr<Column> allocated = Column::Allocate(dtype, std::move(layout), call.results);
     if (!allocated.ok()) return At(fixed_length ? "fixed_length" : "", allocated.status());
     const Column& output = *allocated;
-    char* out = output.bytes();
+    char* const start = output.bytes();
+    const int64_t total = output.layout().total() * SizeOf(dtype);
+    char* out = start;
+    int64_t fetched = 0;
     for (const std::string_view bytes : input.all_values<std::string_view>()) {
       const int64_t size = DecodedSize(bytes);
+      const int64_t wanted = std::min(out - start + kFetchAheadBytes, total);
+      for (fetched = std::max(fetched, out - start); fetched < wanted; fetched += kCacheLineBytes)
+        __builtin_prefetch(start + fetched, /*for_writing=*/1);
       const int64_t present = std::min(size, std::ssize(bytes));
       out = std::fill_n(std::copy_n(bytes.data(), present, out), size - present, '\0');
     }

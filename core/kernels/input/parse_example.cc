@@ -44,7 +44,7 @@ class FeatureWriter {
     for (int64_t example = 0; example < examples_.total(); ++example)
       FL_RETURN_IF_ERROR(Check(example));
     if (feature_.kind == FeatureSpec::VAR_LEN) return AppendSparse(parts);
-    if (feature_.kind == FeatureSpec::SEQUENCE) return AppendSequences(parts);
+    if (feature_.kind == FeatureSpec::SEQUENCE && !is_list()) return AppendSequences(parts);
     if (feature_.kind == FeatureSpec::RAGGED && !examples_.shape(0).empty()) {
       FL_ASSIGN_OR_RETURN(parts.emplace_back(), RowSplits());
     }
@@ -54,6 +54,12 @@ class FeatureWriter {
 
  private:
   const EncodedFeature& Found(int64_t example) const { return found_[example * stride_]; }
+
+  // Whether each row is one example, and gives the values that it holds as a vector.
+  bool is_list() const {
+    return feature_.kind != FeatureSpec::FIXED_LEN && feature_.shape.empty() &&
+           examples_.is_uniform() && examples_.shape(0).empty();
+  }
 
   Status Check(int64_t example) const {
     const EncodedFeature& found = Found(example);
@@ -86,30 +92,32 @@ class FeatureWriter {
     return OkStatus();
   }
 
-  Shape ValuesShape(int64_t row) const {
-    if (feature_.kind == FeatureSpec::FIXED_LEN) {
-      Shape shape = examples_.shape(row);
-      shape.insert(shape.end(), feature_.shape.begin(), feature_.shape.end());
-      return shape;
-    }
-    int64_t count = 0;
-    for (int64_t i = examples_.start(row); i < examples_.start(row + 1); ++i)
-      count += Found(i).count;
-    return {count};
+  Shape FixedShape(int64_t row) const {
+    Shape shape = examples_.shape(row);
+    shape.insert(shape.end(), feature_.shape.begin(), feature_.shape.end());
+    return shape;
   }
 
   Layout ValuesLayout() const {
-    if (feature_.kind == FeatureSpec::FIXED_LEN && examples_.is_uniform())
-      return {examples_.rows(), ValuesShape(0)};
+    if (feature_.kind != FeatureSpec::FIXED_LEN) {
+      std::vector<int64_t> starts(examples_.rows() + 1);
+      for (int64_t row = 0, example = 0, count = 0; row < examples_.rows(); starts[++row] = count) {
+        while (example < examples_.start(row + 1)) count += Found(example++).count;
+      }
+      return Layout::OfLists(starts);
+    }
+    if (examples_.is_uniform()) return {examples_.rows(), FixedShape(0)};
     std::vector<Shape> shapes(examples_.rows());
-    for (int64_t row = 0; row < examples_.rows(); ++row) shapes[row] = ValuesShape(row);
+    for (int64_t row = 0; row < examples_.rows(); ++row) shapes[row] = FixedShape(row);
     return Layout(std::move(shapes));
   }
 
   StatusOr<Column> Values() const {
     FL_ASSIGN_OR_RETURN(Column values, Column::Allocate(feature_.dtype, ValuesLayout(), results_));
     const int64_t width = SizeOf(feature_.dtype);
-    const std::optional<Column>& fallback = feature_.default_value;
+    // A sequence's default is its padding.
+    const std::optional<Column> fallback =
+        feature_.kind == FeatureSpec::FIXED_LEN ? feature_.default_value : std::nullopt;
     char* out = values.bytes();
     for (int64_t example = 0; example < examples_.total(); ++example) {
       const EncodedFeature& found = Found(example);

@@ -161,13 +161,11 @@ void GroupingNode::FindOrigins(RowsView row, std::optional<int64_t> item, Trace&
 StatusOr<Columns> GroupingNode::Compute(RowsView rows, RankSlice slice,
                                         Evaluation& evaluation) const {
   std::vector<int64_t> sizes;
-  RowsView examples;
-  Rows joined(input().width());
+  std::vector<RowsView> groups;
   for (int64_t i = 0; i < rows.size(); ++i) {
     const RowsView group = Group::RowsOf(rows[i]);
-    examples = group.Range(slice.Begin(group.size()), slice.End(group.size()));
-    sizes.push_back(examples.size());
-    if (rows.size() > 1) joined.CopyIn(examples);
+    groups.push_back(group.Range(slice.Begin(group.size()), slice.End(group.size())));
+    sizes.push_back(groups.back().size());
   }
   if (std::count(sizes.begin(), sizes.end(), 0) > 0) {
     std::vector<Columns> batches;
@@ -178,9 +176,10 @@ StatusOr<Columns> GroupingNode::Compute(RowsView rows, RankSlice slice,
     }
     return Concatenate(batches, evaluation.memory());
   }
+  const BorrowedRows examples(groups, input().width());
   FL_ASSIGN_OR_RETURN(const Columns values,
-                      input().Evaluate(rows.size() > 1 ? joined.view() : examples, RankSlice(),
-                                       evaluation, JoinCopies() ? nullptr : evaluation.output));
+                      input().Evaluate(examples.view(), RankSlice(), evaluation,
+                                       JoinCopies() ? nullptr : evaluation.output));
 
   Columns columns;
   std::span<const Column> rest = values;

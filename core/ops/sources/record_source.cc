@@ -1,7 +1,8 @@
 #include "core/ops/sources/record_source.h"
 
 #include <algorithm>
-#include <array>
+#include <span>
+#include <vector>
 
 #include "core/base/endian.h"
 #include "core/base/hash.h"
@@ -62,24 +63,27 @@ class RecordRunReader final : public FileRunReader {
   int64_t records_read_ = 0;
 };
 
-Status CopyPayloads(RowsView rows, char* out, std::string_view* views) {
+// Sets `views`, if given, to the payloads in `out`.
+Status CopyBodies(RowsView rows, std::span<const RecordRun::Body> bodies, char* out,
+                  std::string_view* views) {
   // Each shuffled record misses the CPU cache. Copying this many takes about as long as a miss.
   constexpr int64_t kLookAhead = 8;
   // Reading a copy at once would wait for its writes to land.
   constexpr int64_t kLag = 3;
-  std::array<std::string_view, kLag> unverified;
+  const char* unverified = out;
   for (int64_t i = 0, ahead = 1; i < rows.size() + kLag; ++i) {
     for (; ahead < std::min(i + kLookAhead + 1, rows.size()); ++ahead)
-      RunOf(rows[ahead]).Prefetch(rows[ahead].index);
-    std::string_view& payload = unverified[i % kLag];
-    if (i >= kLag) FL_RETURN_IF_ERROR(RunOf(rows[i - kLag]).Verify(rows[i - kLag].index, payload));
+      RunOf(rows[ahead]).Prefetch(bodies[ahead]);
+    if (const int64_t row = i - kLag; row >= 0) {
+      const RecordRun& run = RunOf(rows[row]);
+      const std::string_view payload(unverified, bodies[row].size - run.footer_bytes());
+      FL_RETURN_IF_ERROR(run.Verify(rows[row].index, payload, unverified + payload.size()));
+      if (views != nullptr) views[row] = payload;
+      unverified += bodies[row].size;
+    }
     if (i >= rows.size()) continue;
-    const RecordRun& run = RunOf(rows[i]);
-    FL_RETURN_IF_ERROR(run.CopyUnverified(rows[i].index, out));
-    const size_t size = run.PayloadSize(rows[i].index);
-    payload = {out, size};
-    if (views != nullptr) views[i] = {out, size};
-    out += size;
+    FL_RETURN_IF_ERROR(RunOf(rows[i]).Copy(bodies[i], out));
+    out += bodies[i].size;
   }
   return OkStatus();
 }
@@ -114,15 +118,20 @@ StatusOr<Columns> EvaluateRecords(const RecordFormat& format, RowsView rows, All
       Column column,
       Column::Allocate(dtype, Layout(rows.size(), format.record.shape.dims()), memory));
   int64_t size = 0;
-  for (int64_t i = 0; i < rows.size(); ++i) size += RunOf(rows[i]).PayloadSize(rows[i].index);
+  std::vector<RecordRun::Body> bodies(rows.size());
+  for (int64_t i = 0; i < rows.size(); ++i) {
+    bodies[i] = RunOf(rows[i]).BodyOf(rows[i].index);
+    size += bodies[i].size;
+  }
   if (dtype != DType::kString) {
-    FL_RETURN_IF_ERROR(CopyPayloads(rows, column.bytes(), nullptr));
+    // Only strings have checksums, so these bodies are all payload.
+    FL_RETURN_IF_ERROR(CopyBodies(rows, bodies, column.bytes(), nullptr));
     if (format.big_endian) SwapBytes(column.bytes(), size, SizeOf(dtype));
     if (dtype == DType::kBool) std::copy_n(column.bytes(), size, column.data<bool>());
     return Columns{column};
   }
   FL_ASSIGN_OR_RETURN(Buffer text, memory.Allocate(size));
-  FL_RETURN_IF_ERROR(CopyPayloads(rows, text.get(), column.data<std::string_view>()));
+  FL_RETURN_IF_ERROR(CopyBodies(rows, bodies, text.get(), column.data<std::string_view>()));
   column.KeepAlive(std::move(text));
   if (!format.decode) return Columns{column};
   FL_RETURN_IF_ERROR(RewriteRecords(rows, column, memory));

@@ -92,6 +92,7 @@ class RowDataPtr {
   friend void swap(RowDataPtr& a, RowDataPtr& b) noexcept { std::swap(a.data_, b.data_); }
 
  private:
+  friend class BorrowedRows;
   friend class Rows;
 
   // For the pointer that has raised the count from 0.

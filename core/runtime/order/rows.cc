@@ -88,6 +88,30 @@ void Rows::Clear() {
   refs_.clear();
 }
 
+BorrowedRows::BorrowedRows(std::span<const RowsView> blocks, int64_t width) {
+  if (blocks.size() == 1) {
+    view_ = blocks[0];
+    return;
+  }
+  int64_t size = 0;
+  for (const RowsView& block : blocks) size += block.size();
+  refs_.resize(size * width);
+  view_ = {refs_.data(), width, size};
+  Ref* copy = refs_.data();
+  for (const RowsView block : blocks) {
+    for (int64_t i = 0; i < block.size(); ++i) {
+      for (const Ref& ref : std::span(&block[i], width)) {
+        copy->data.data_ = ref.data.get();
+        copy++->index = ref.index;
+      }
+    }
+  }
+}
+
+BorrowedRows::~BorrowedRows() {
+  for (Ref& ref : refs_) ref.data.data_ = nullptr;
+}
+
 Status Detach(std::span<Ref> refs, MemoryBudget& memory) {
   absl::flat_hash_map<const RowData*, std::vector<Ref*>> in_columns;
   for (Ref& ref : refs) {

@@ -107,4 +107,19 @@ class Rows {
   std::vector<Ref> refs_;
 };
 
+// Rows of several blocks, put side by side without counting them. The blocks must outlive it.
+class BorrowedRows {
+ public:
+  BorrowedRows(std::span<const RowsView> blocks, int64_t width);
+  BorrowedRows(const BorrowedRows&) = delete;
+  BorrowedRows& operator=(const BorrowedRows&) = delete;
+  ~BorrowedRows();
+
+  RowsView view() const { return view_; }
+
+ private:
+  std::vector<Ref> refs_;
+  RowsView view_;
+};
+
 }  // namespace feedline

@@ -119,7 +119,7 @@ class Stream:
             raise Error("CANCELLED", "the stream is closed")
         self._daemons.refuse_if_inherited()
         try:
-            if self._was_interrupted or self._has_outgrown_failover():
+            if self._was_interrupted or (not self._ahead.ready and self._has_outgrown_failover()):
                 self._replace_source(self.cursor)
             header, cursor, batch = (self._ahead.ready or self._fill()).popleft()
             self._cursor, self.index, self.epoch = cursor, header.index, header.epoch
