@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <numeric>
 
 #include <absl/numeric/int128.h>
@@ -14,10 +15,9 @@ namespace {
 
 // Bookmarks, and searches for the oldest row, are at least this many rows apart.
 constexpr int64_t kLeastSpacing = 64;
-constexpr int64_t kManySpentSlots = 16 << 10;
 
-int64_t Pick(uint32_t word, int64_t serving, int64_t size) {
-  return serving + (size > UINT32_MAX ? word : word % static_cast<uint32_t>(size));
+int64_t Pick(uint32_t word, int64_t size) {
+  return size > UINT32_MAX ? word : word % static_cast<uint32_t>(size);
 }
 
 // Gives word % size by two multiplications, as Lemire, Kaser and Kurz showed.
@@ -33,95 +33,105 @@ class Remainders {
   uint64_t inverse_;
 };
 
-template <typename T>
-void PrefetchAfter(std::span<T> items, int64_t count) {
-  const auto* const end = reinterpret_cast<const char*>(items.data() + items.size());
-  for (size_t at = 0; at < std::min<size_t>(count * sizeof(T), 8192); at += 64)
-    __builtin_prefetch(end + at, /*rw=*/1);
-}
-
 }  // namespace
 
 Step ShuffleBuffer::Read(int64_t max_rows, MemoryBudget& memory) {
-  // Drop the served slots only now and then, so that each row moves a bounded number of times.
-  // Where they take little memory, they may be as many as the others.
-  const int64_t most_spent =
-      std::max(rows_.size() / 4, std::min(rows_.size() / 2, kManySpentSlots));
-  if (const int64_t spent = served_ - first_slot_; spent > most_spent) {
-    rows_.DropFront(spent);
-    numbers_.erase(numbers_.begin(), numbers_.begin() + spent);
-    first_slot_ = served_;
-  }
-  // Doubling alone could take nearly twice the room that a large buffer will ever need.
-  if (rows_.size() > Iterator::kMaxBlockRows &&
-      numbers_.size() + Iterator::kMaxBlockRows > numbers_.capacity()) {
-    const int64_t most = SaturatingAdd(rows_.size() - (served_ - first_slot_), max_rows);
-    const int64_t room = std::clamp(SaturatingAdd(most, most / 3), rows_.size(), 2 * rows_.size()) +
-                         2 * Iterator::kMaxBlockRows;
-    rows_.Reserve(room);
-    numbers_.reserve(room);
-  }
-  Step step = input_.Advance(max_rows, &rows_);
+  const int64_t used = input_.rows_read() - served_;
+  Step step = input_.Advance(max_rows, &incoming_);
   if (step.ended()) input_.Close();
   if (step.rows == 0) return step;
   input_.Mark(std::max(kLeastSpacing, size() / 4));
-  numbers_.resize(rows_.size());
-  std::iota(numbers_.end() - step.rows, numbers_.end(),
-            static_cast<uint32_t>(input_.rows_read() - step.rows));
-  // The next rows go to slots that were last used too long ago to be in the processor's cache.
-  PrefetchAfter(std::span(numbers_), step.rows);
-  PrefetchAfter(rows_.refs(0, rows_.size()), step.rows * rows_.width());
-  Status held = compactor_.Admit(rows_.refs(rows_.size() - step.rows, rows_.size()), memory);
-  if (held.ok())
-    held = compactor_.CompactIfDue(rows_.refs(served_ - first_slot_, rows_.size()), memory);
+  Status held = compactor_.Admit(incoming_.refs(0, step.rows), memory);
+  if (used + step.rows > rows_.size()) Grow(used + step.rows, SaturatingAdd(used, max_rows));
+  for (int64_t done = 0; done < step.rows;) {
+    const int64_t place = Place(used + done);
+    const int64_t count = std::min(step.rows - done, rows_.size() - place);
+    std::ranges::swap_ranges(incoming_.refs(done, done + count), rows_.refs(place, place + count));
+    std::iota(&numbers_[place], &numbers_[place] + count,
+              static_cast<uint32_t>(served_ + used + done));
+    done += count;
+  }
+  incoming_.Resize(0);
+  if (held.ok()) held = compactor_.CompactIfDue(rows_.refs(0, rows_.size()), memory);
   return held.ok() ? step : Step::Failed(held);
+}
+
+void ShuffleBuffer::Grow(int64_t needed, int64_t most) {
+  if (front_ > 0) {
+    const std::span<Ref> refs = rows_.refs(0, rows_.size());
+    std::rotate(refs.begin(), refs.begin() + front_ * rows_.width(), refs.end());
+    std::rotate(numbers_.begin(), numbers_.begin() + front_, numbers_.end());
+    front_ = 0;
+  }
+  // Turning moves every row, so leave room for the larger reads that may follow.
+  needed += std::min(needed / 16, Iterator::kMaxBlockRows);
+  // Doubling alone could take nearly twice the room that a large buffer will ever need.
+  if (needed > std::max<int64_t>(Iterator::kMaxBlockRows, numbers_.capacity())) {
+    const int64_t room = std::clamp(SaturatingAdd(most, most / 3), needed, 2 * needed);
+    rows_.Reserve(room);
+    numbers_.reserve(room);
+  }
+  rows_.Resize(needed);
+  numbers_.resize(needed);
 }
 
 void ShuffleBuffer::Serve(Philox& random, int64_t count, bool refills, Rows* out) {
   if (served_ == 0) first_size_ = size();
   const int64_t width = rows_.width();
+  const int64_t slots = rows_.size();
   int64_t held = size();
-  Ref* const refs = Slot(served_).data();
-  uint32_t* const numbers = &numbers_[served_ - first_slot_];
+  Ref* const refs = rows_.row(0).data();
+  uint32_t* const numbers = numbers_.data();
   const bool is_steady = refills && count > 1 && held <= UINT32_MAX;
   const Remainders remainder(is_steady ? held : 1);
+  if (refills) Admit(count - 1);
   // A large buffer does not fit the processor's caches, so several picks are fetched at once.
   std::array<int64_t, 128> picks;
-  for (int64_t begin = 0; begin < count; begin += std::ssize(picks)) {
-    const int64_t end = std::min(begin + std::ssize(picks), count);
+  while (count > 0) {
+    const int64_t front = front_;
+    const int64_t rows = std::min({std::ssize(picks), count, slots - front});
     std::array<Philox::Block, picks.size() / 4 + 1> blocks;
-    const uint64_t first = served_ + begin;
-    FillBlocks(random, first / 4, std::span(blocks).first((first % 4 + end - begin + 3) / 4));
-    for (int64_t row = begin; row < end; ++row, held -= refills ? 0 : 1) {
-      const uint64_t place = first % 4 + row - begin;
-      const uint32_t word = blocks[place / 4][place % 4];
-      const int64_t pick = picks[row - begin] =
-          is_steady ? row + remainder(word) : Pick(word, row, held);
-      __builtin_prefetch(numbers + pick);
+    const uint64_t first = served_;
+    FillBlocks(random, first / 4, std::span(blocks).first((first % 4 + rows + 3) / 4));
+    std::array<uint32_t, picks.size()> words;
+    std::memcpy(words.data(), reinterpret_cast<char*>(blocks.data()) + first % 4 * sizeof(uint32_t),
+                rows * sizeof(uint32_t));
+    if (is_steady) {
+      for (int64_t i = 0; i < rows; ++i) picks[i] = remainder(words[i]);
+    } else {
+      for (int64_t i = 0; i < rows; ++i, held -= refills ? 0 : 1) picks[i] = Pick(words[i], held);
+    }
+    for (int64_t i = 0; i < rows; ++i) {
+      const int64_t place = front + i + picks[i];
+      const int64_t pick = picks[i] = std::min<uint64_t>(place, place - slots);
       __builtin_prefetch(refs + pick * width);
+      numbers[pick] = numbers[front + i];
     }
-    for (int64_t row = begin; row < end; ++row) numbers[picks[row - begin]] = numbers[row];
     // This leaves each picked row in the slot that it is served for.
-    for (int64_t i = 0; i < width; ++i) {
-      for (int64_t row = begin; row < end; ++row)
-        swap(refs[picks[row - begin] * width + i], refs[row * width + i]);
+    for (int64_t column = 0; column < width; ++column) {
+      for (int64_t i = 0; i < rows; ++i)
+        swap(refs[picks[i] * width + column], refs[(front + i) * width + column]);
     }
+    if (const std::span<Ref> picked = rows_.refs(front, front + rows); out != nullptr) {
+      out->MoveIn(picked);
+    } else {
+      std::ranges::fill(picked, Ref());
+    }
+    front_ = Place(rows);
+    served_ += rows;
+    count -= rows;
   }
-  if (out != nullptr) {
-    out->MoveIn({refs, refs + count * width});
-  } else {
-    std::fill_n(refs, count * width, Ref());
-  }
-  served_ += count;
-  if (refills) Admit(count - 1);
 }
 
 int64_t ShuffleBuffer::OldestRow() {
   if (size() == 0) return admitted_;
   if (served_ - served_at_oldest_ >= std::max(kLeastSpacing, size() / 2)) {
+    const std::span<const uint32_t> ring = numbers_;
+    const int64_t before_end = std::min(size(), std::ssize(ring) - front_);
+    const auto base = static_cast<uint32_t>(oldest_);
     // A distance that has wrapped around is too short, which still gives a lower bound.
-    oldest_ += LeastDistance(std::span(numbers_).subspan(served_ - first_slot_, size()),
-                             static_cast<uint32_t>(oldest_));
+    oldest_ += std::min(LeastDistance(ring.subspan(front_, before_end), base),
+                        LeastDistance(ring.first(size() - before_end), base));
     served_at_oldest_ = served_;
   }
   return oldest_;
@@ -149,7 +159,7 @@ std::vector<std::pair<int64_t, int64_t>> ShuffleBuffer::TraceRows(Philox& random
     int64_t& first = ring[serving % span];
     if (first != kNone) found.emplace_back(serving + span, std::exchange(first, kNone));
     const int64_t size_then = serving == 0 ? first_size_ : std::min(capacity, admitted_ - serving);
-    std::swap(first, ring[Pick(random.Word(serving), serving, size_then) % span]);
+    std::swap(first, ring[(serving + Pick(random.Word(serving), size_then)) % span]);
   }
   for (int64_t slot = 0; slot < span; ++slot) {
     if (ring[slot] != kNone) found.emplace_back(slot, ring[slot]);
@@ -174,14 +184,13 @@ Step ShuffleBuffer::Refill(Philox& random, int64_t capacity, Reservation& reserv
     oldest_ = missing_.front();
     rows_.Resize(size());
   }
-  first_slot_ = served_;
 
   Rows block(rows_.width());
   Step step = input_.Recall(missing_, &block);
   if (const Status status = compactor_.Admit(block.refs(0, block.size()), memory); !status.ok())
     return Step::Failed(status);
   for (int64_t i = 0; i < block.size(); ++i)
-    std::move(block.row(i).begin(), block.row(i).end(), Slot(missing_slots_[refilled_++]).begin());
+    std::ranges::move(block.row(i), rows_.row(missing_slots_[refilled_++] - served_).begin());
   if (const Status status = compactor_.CompactIfDue(rows_.refs(0, rows_.size()), memory);
       !status.ok())
     return Step::Failed(status);

@@ -13,19 +13,20 @@ namespace feedline {
 
 // The buffer of TensorFlow's shuffle, as an unbounded list of slots. Row n of the pass enters at
 // slot n. To serve row s of the output, it picks a random slot from s onwards, yields the row
-// there, and moves the row of slot s into the gap.
+// there, and moves the row of slot s into the gap. The slots in use are kept in a ring.
 class ShuffleBuffer {
  public:
   // Opens the pass.
   ShuffleBuffer(const Node& input, const Permit& permit, uint64_t pass)
-      : input_(input, permit, pass), rows_(input.width()) {}
+      : input_(input, permit, pass), rows_(input.width()), incoming_(input.width()) {}
 
   int64_t admitted() const { return admitted_; }
   int64_t size() const { return admitted_ - served_; }
   // Whether the whole pass has been admitted.
   bool is_complete() const { return input_.is_closed(); }
   int64_t bytes_held() const {
-    return rows_.bytes_held() + static_cast<int64_t>(numbers_.capacity() * sizeof(uint32_t));
+    return rows_.bytes_held() + incoming_.bytes_held() +
+           static_cast<int64_t>(numbers_.capacity() * sizeof(uint32_t));
   }
 
   // Reads up to `max_rows` more rows. They join the buffer only through Admit, so that the order is
@@ -46,16 +47,25 @@ class ShuffleBuffer {
  private:
   // Returns a pair (row number, slot) for each row in the buffer, sorted by row number.
   std::vector<std::pair<int64_t, int64_t>> TraceRows(Philox& random, int64_t capacity) const;
-  std::span<Ref> Slot(int64_t slot) { return rows_.row(slot - first_slot_); }
+  // Grows the ring to `needed` slots, on its way to `most`.
+  void Grow(int64_t needed, int64_t most);
+  // The index in the ring that lies `distance` after `front_`, which is at most one turn.
+  int64_t Place(int64_t distance) const {
+    const int64_t place = front_ + distance;
+    return place - (place >= std::ssize(numbers_) ? std::ssize(numbers_) : 0);
+  }
   // A lower bound on the numbers of the rows in the buffer.
   int64_t OldestRow();
 
   BookmarkedInput input_;
   Rows rows_;
+  // Empty between calls.
+  Rows incoming_;
   RowCompactor compactor_;
   // The low bits of the number in the pass of each row in `rows_`.
   std::vector<uint32_t> numbers_;
-  int64_t first_slot_ = 0;
+  // The index in the ring of slot `served_`.
+  int64_t front_ = 0;
   int64_t served_ = 0;
   int64_t admitted_ = 0;
   // The buffer's size when the first row was served. Every later size follows from the counts.

@@ -67,8 +67,9 @@ void Rows::AddRange(const RowDataPtr& data, int64_t first, int64_t count, int64_
   if (count == 1) return Add({data, first});
   refs_.resize(refs_.size() + count);
   RowDataPtr::Add(data.get(), count);
+  const RowData* const own = data.get();
   for (auto index = static_cast<uint64_t>(first); Ref & ref : std::span(refs_).last(count)) {
-    ref.data.data_ = data.get();
+    ref.data.data_ = own;
     ref.index = static_cast<int64_t>(std::exchange(index, index + step));
   }
 }

@@ -5,7 +5,9 @@
 // group of rows. A map adds nothing, since the plan already says which function is pending.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <cstring>
 #include <iterator>
 #include <memory>
 #include <span>
@@ -19,9 +21,12 @@ struct Ref {
   RowDataPtr data;
   int64_t index = 0;
 
+  // A shuffle does little else, so each Ref moves as one piece.
   friend void swap(Ref& a, Ref& b) noexcept {
-    swap(a.data, b.data);
-    std::swap(a.index, b.index);
+    std::array<char, sizeof(Ref)> of_a;
+    std::memcpy(of_a.data(), static_cast<void*>(&a), sizeof(Ref));
+    std::memmove(static_cast<void*>(&a), static_cast<void*>(&b), sizeof(Ref));
+    std::memcpy(static_cast<void*>(&b), of_a.data(), sizeof(Ref));
   }
 };
 
