@@ -14,6 +14,8 @@ import feedline as fl
 
 # Reports come once a second, and the first second has the start-up.
 SECONDS = 2
+# What a stream reads ahead with 32 workers or more. The sizes of units and replies follow from it.
+READ_AHEAD_BYTES = 64 << 20
 
 
 def measure(root: pathlib.Path, workload: str, core: int) -> tuple[float, float, float]:
@@ -25,7 +27,10 @@ def measure(root: pathlib.Path, workload: str, core: int) -> tuple[float, float,
         server(["taskset", "--cpu-list", str(core), *command]) as (address, pid),
         fl.connect(address) as client,
     ):
-        stream, readings = client.stream(dataset), []
+        with client.stream(dataset) as stream:
+            sizes = [sum(part.nbytes for part in next(stream)) for _ in range(20)]
+        ahead = int(READ_AHEAD_BYTES // statistics.mean(sizes))
+        stream, readings = client.stream(dataset.prefetch(ahead)), []
         for seconds in (1, SECONDS):
             start = time.perf_counter()
             while time.perf_counter() - start < seconds:

@@ -9,9 +9,8 @@ namespace feedline {
 namespace {
 
 constexpr int64_t kMaxBatchesPerTake = 1024;
-// Bounds a response whose batches are compacted or in shared memory. The bound is high, since such
-// a response costs about the same however many batches it holds.
-constexpr int64_t kMaxBytesPerTake = 8 << 20;
+// Bounds a response whose batches are compacted or in shared memory.
+constexpr int64_t kMaxBytesPerTake = 16 << 20;
 // For cursors that are sent whole.
 constexpr size_t kMaxCursorBytesPerTake = 1 << 20;
 // A smaller saving is not worth the client's work.
@@ -19,7 +18,7 @@ constexpr size_t kLeastCursorBytesToSplit = 2048;
 
 }  // namespace
 
-std::optional<Status> Encoder::Feed(Framer& framer, int crowding) {
+std::optional<Status> Encoder::Feed(Framer& framer) {
   if (writer_ != nullptr && !writer_->IsReady()) return std::nullopt;
   const StatusOr<bool> is_sending = socket_ != nullptr ? socket_->IsSending() : false;
   if (!is_sending.ok()) return is_sending.status();
@@ -33,7 +32,7 @@ std::optional<Status> Encoder::Feed(Framer& framer, int crowding) {
   }
   const size_t cursor_bytes = 1 + (was_cursor_split_ ? 0 : cursor_.size());
   Delivery delivery = open_->stream->Take(
-      std::min(bytes_per_take_, kMaxBytesPerTake / crowding),
+      bytes_per_take_,
       std::clamp<int64_t>(static_cast<int64_t>(kMaxCursorBytesPerTake / cursor_bytes), 1,
                           kMaxBatchesPerTake));
 
@@ -100,7 +99,7 @@ void Encoder::Encode(SplitCursor cursor) {
       header_.add_cursor_pieces()->assign(is_same ? std::string_view() : piece);
     }
   } else {
-    header_.set_cursor(cursor.Whole());
+    for (const std::string_view piece : cursor.pieces()) header_.mutable_cursor()->append(piece);
   }
   cursor_ = std::move(cursor);
   was_cursor_split_ = is_split;

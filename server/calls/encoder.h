@@ -34,8 +34,8 @@ class Encoder {
   }
 
   // Moves the batches that are ready to `framer`, unless the client is behind. Returns the stream's
-  // final status if the stream ends after them. See Runtime::Crowding.
-  std::optional<Status> Feed(Framer& framer, int crowding);
+  // final status if the stream ends after them.
+  std::optional<Status> Feed(Framer& framer);
   int64_t TakeReceipt() { return writer_ != nullptr ? writer_->TakeReceipt() : 0; }
 
  private:

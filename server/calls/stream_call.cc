@@ -184,7 +184,7 @@ class Reactor : public GrpcReactor,
   bool PrepareMessage() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     const OpenStream* const open = lifecycle_.stream().get();
     if (aborted_ || open == nullptr || sent_last_) return false;
-    if (framer_.empty() && !end_) end_ = encoder_->Feed(framer_, state_.runtime.Crowding());
+    if (framer_.empty() && !end_) end_ = encoder_->Feed(framer_);
     v1::Envelope envelope;
     envelope.set_receipt(encoder_->TakeReceipt());
     if (header_) *envelope.mutable_header() = *std::exchange(header_, std::nullopt);

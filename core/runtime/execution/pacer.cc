@@ -11,6 +11,11 @@ namespace {
 constexpr int64_t kUnitBytes = 1 << 20;
 constexpr int64_t kUnitNanos = 500'000;
 constexpr int64_t kAutoPrefetchBatches = 2;
+// The order can keep only so many workers busy with quick units.
+constexpr int kMostQuickWorkers = 32;
+// A reply costs about the same however many batches it holds, and only one thread can write it.
+constexpr int64_t kUsualDeliveryBytes = 8 << 20;
+constexpr int64_t kMostDeliveryBytes = 16 << 20;
 // A batch's header and cursor. Counting them bounds the number of tiny batches.
 constexpr int64_t kBatchOverheadBytes = 512;
 
@@ -20,6 +25,13 @@ int64_t Pacer::BytesAhead() const {
   return ready_bytes_ + ready_batches_ * kBatchOverheadBytes + running_batches_ * bytes_per_batch_;
 }
 
+// Each of the stream's share of the workers has a unit under way, and one that waits to be sent.
+int64_t Pacer::AutoPrefetchBytes() const {
+  const int workers =
+      std::min({parallel_calls(), execution_.threads / streams_, kMostQuickWorkers});
+  return std::max(tuner_.prefetch_bytes() / crowding(), 2 * kUnitBytes * workers);
+}
+
 bool Pacer::HasRoom(bool memory_to_spare) const {
   const int64_t batches = running_batches_ + ready_batches_;
   if (batches == 0) return true;
@@ -27,16 +39,20 @@ bool Pacer::HasRoom(bool memory_to_spare) const {
   if (BytesAhead() + bytes_per_batch_ > execution_.read_ahead_bytes) return false;
   const int64_t beyond_parallel = batches - parallel_calls();
   if (beyond_parallel < execution_.prefetch) return true;
-  return execution_.auto_prefetch && (beyond_parallel < kAutoPrefetchBatches ||
-                                      BytesAhead() < tuner_.prefetch_bytes() / crowding_);
+  return execution_.auto_prefetch &&
+         (beyond_parallel < kAutoPrefetchBatches || BytesAhead() < AutoPrefetchBytes());
 }
 
 int64_t Pacer::prefetch_bytes() const {
-  const int64_t automatic =
-      std::max(kAutoPrefetchBatches * bytes_per_batch_, tuner_.prefetch_bytes() / crowding_);
+  const int64_t automatic = std::max(kAutoPrefetchBatches * bytes_per_batch_, AutoPrefetchBytes());
   return std::clamp(SaturatingMultiply(execution_.prefetch, bytes_per_batch_),
                     std::min(execution_.auto_prefetch ? automatic : 0, execution_.read_ahead_bytes),
                     execution_.read_ahead_bytes);
+}
+
+int64_t Pacer::delivery_bytes() const {
+  return std::clamp(prefetch_bytes() / 2 - bytes_per_batch_, kUsualDeliveryBytes / crowding(),
+                    kMostDeliveryBytes / crowding());
 }
 
 bool Pacer::ExpectsMoreSoon(int64_t bytes) const {
@@ -61,8 +77,11 @@ void Pacer::Finished(int64_t batches, int64_t bytes, int64_t nanos) {
   ready_batches_ += batches;
   ready_bytes_ += bytes;
   bytes_per_batch_ = bytes / batches + kBatchOverheadBytes;
+  // With that many workers, what counts is the cost of ordering each unit, which they can't share.
+  const int64_t unit_bytes =
+      std::clamp(prefetch_bytes() / kMostQuickWorkers, kUnitBytes, 2 * kUnitBytes);
   const int64_t fitting =
-      std::min(kUnitBytes / bytes_per_batch_, kUnitNanos / (nanos / batches + 1));
+      std::min(unit_bytes / bytes_per_batch_, kUnitNanos / (nanos / batches + 1));
   are_units_quick_ = nanos < 2 * kUnitNanos;
   // Grows by doubling, since a few cheap batches prove little.
   unit_batches_ = std::clamp<int64_t>(fitting, 1, 2 * unit_batches_);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "core/runtime/execution/tuner.h"
@@ -35,9 +36,12 @@ class Pacer {
     return execution_.auto_parallel ? tuner_.calls() : execution_.parallel_calls;
   }
   int64_t prefetch_bytes() const;
-  // See Runtime::Crowding.
-  void Tune(const Tuner::Times& times, int crowding) {
-    crowding_ = crowding;
+  // The most that one delivery should take, not counting its last batch.
+  int64_t delivery_bytes() const;
+  bool is_crowded() const { return crowding() > 1; }
+  // `streams` is how many the daemon serves.
+  void Tune(const Tuner::Times& times, int streams) {
+    streams_ = streams;
     tuner_.Update(times, bytes_per_batch_);
   }
 
@@ -46,6 +50,7 @@ class Pacer {
   int64_t NextUnitBatches() const;
   // Whether less than `bytes` is ready, and the next units will soon add to it.
   bool ExpectsMoreSoon(int64_t bytes) const;
+  int64_t ready_batches() const { return ready_batches_; }
 
   void Started(int64_t batches);
   void Finished(int64_t batches, int64_t bytes, int64_t nanos);
@@ -57,10 +62,14 @@ class Pacer {
 
  private:
   int64_t BytesAhead() const;
+  int64_t AutoPrefetchBytes() const;
+  // With many streams, each reads ahead and sends this many times less at once. Otherwise they
+  // would take gigabytes, and each batch would be written to memory that no cache has.
+  int crowding() const { return std::clamp(streams_ / 4, 1, 6); }
 
   Execution execution_;
   Tuner tuner_;
-  int crowding_ = 1;
+  int streams_ = 1;
   int running_units_ = 0;
   int64_t running_batches_ = 0;
   int64_t ready_batches_ = 0;

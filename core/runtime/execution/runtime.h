@@ -55,10 +55,6 @@ struct Runtime {
     jobs.DropKept(INT64_MAX);
   }
 
-  // With many streams, each reads ahead and sends this many times less at once. Otherwise they
-  // would take gigabytes, and each batch would be written to memory that no cache has.
-  int Crowding() const { return std::clamp(streams / 4, 1, 6); }
-
   static constexpr int kMaxIoThreads = 4096;
 
   const RuntimeSettings settings;

@@ -11,7 +11,7 @@ namespace {
 
 // A reply costs a Python trainer as much as several quick batches. So for this long after a
 // delivery, batches are gathered.
-constexpr int64_t kGatheringNanos = 2'000'000;
+constexpr int64_t kGatheringNanos = 4'000'000;
 
 // How often a stream that gets no new unit looks at its job's progress.
 constexpr int64_t kReportingNanos = 200'000'000;
@@ -74,8 +74,10 @@ class StreamScheduler final : public Stream,
     Delivery delivery;
     const Lock lock(mutex_);
     const int64_t now = MonotonicNanos();
+    max_bytes = std::min(max_bytes, pacer_.delivery_bytes());
     delivery.is_gathering = Gathers(max_bytes, now);
     if (delivery.is_gathering) max_bytes = 0;
+    if (max_bytes > 0) delivery.batches.reserve(std::min(pacer_.ready_batches(), max_batches));
     while (max_bytes > 0 && std::ssize(delivery.batches) < max_batches) {
       std::optional<Batch> batch = units_.Deliver();
       if (!batch) break;
@@ -90,7 +92,7 @@ class StreamScheduler final : public Stream,
       reported_nanos_ = now;
     }
     meter_.NoteTake(!trainer_is_waiting_, now);
-    pacer_.Tune(meter_.Times(now), runtime_.Crowding());
+    pacer_.Tune(meter_.Times(now), runtime_.streams);
     usage_->parallel_calls = pacer_.parallel_calls();
     usage_->prefetch_bytes = pacer_.prefetch_bytes();
     Schedule();
@@ -128,7 +130,7 @@ class StreamScheduler final : public Stream,
   // Among many streams, replies are far apart, and a worker's turn is what counts.
   bool Gathers(int64_t max_bytes, int64_t now) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     const bool is_early = now - meter_.delivered_nanos() < kGatheringNanos ||
-                          (runtime_.Crowding() > 1 && now < turn_end_nanos_);
+                          (pacer_.is_crowded() && now < turn_end_nanos_);
     return is_early && !end_ && pacer_.ExpectsMoreSoon(max_bytes) && (running_ > 0 || CanOrder());
   }
 

@@ -115,8 +115,8 @@ class Stream {
   // The position before the first batch.
   virtual const std::string& first_cursor() const = 0;
 
-  // The batches that are ready, until they reach `max_bytes` or `max_batches`. The first call
-  // starts the work.
+  // The batches that are ready, until they reach `max_bytes`, `max_batches` or the stream's own
+  // bound. The first call starts the work.
   virtual Delivery Take(int64_t max_bytes, int64_t max_batches) = 0;
 
   // Allows later batches to be packed for this trainer alone. Null withdraws that.
