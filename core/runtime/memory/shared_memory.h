@@ -17,8 +17,8 @@ namespace feedline {
 // Thread-safe.
 class SharedMemory final : public std::enable_shared_from_this<SharedMemory> {
  public:
-  // Smaller tensors are sent in the reply, so that a trainer that keeps its labels pins no block.
-  static constexpr int64_t kMinBytes = 16 << 10;
+  // Smaller tensors cost less in the reply.
+  static constexpr int64_t kMinBytes = 2 << 10;
 
   // Pages are charged to `pages` only once they are used. Sets `descriptor`, for the trainer to
   // map.
