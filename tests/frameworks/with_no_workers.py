@@ -208,3 +208,31 @@ assert [batch.tolist() for batch in DataLoader(range(3), 2)] == [[0, 1], [2]]
 assert not {"grpc", "feedline._trace"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+GRID = np.arange(24).reshape(2, 3, 4)
+EXAMPLES = {
+    "arrays": lambda i: (GRID + i).astype(np.float16),
+    "turned": lambda i: (GRID + i).T,
+    "without axes": lambda i: np.array(i > 1),
+    "empty": lambda _: np.zeros((0, 2), np.uint8),
+    "of several dtypes": lambda i: np.ones(2, [np.int64, np.float16][i % 2]),
+    "of several shapes": lambda i: np.ones(i + 1),
+    "of text": lambda _: np.array(["a"]),
+    "nested": lambda i: {"a": (i, {"b": GRID * i}), "c": [i, 0.5], "d": "text", "e": i == 0},
+    "with a key missing": lambda i: {i: 1},
+    "of several lengths": lambda i: (1,) * (i + 1),
+    "too large": lambda i: 2 ** (62 + i),
+}
+
+
+@pytest.mark.parametrize("kind", EXAMPLES)
+def test_batches_and_errors_are_those_of_default_collate(kind):
+    examples = list(map(EXAMPLES[kind], range(3)))
+    try:
+        expected = usual.default_collate(examples)
+    except Exception as error:
+        with pytest.raises(type(error)):
+            list(DataLoader(examples, 3))
+    else:
+        assert_same(list(DataLoader(examples, 3)), [expected])
