@@ -96,19 +96,23 @@ void ShuffleBuffer::Serve(Philox& random, int64_t count, bool refills, Rows* out
     std::array<uint32_t, picks.size()> words;
     std::memcpy(words.data(), reinterpret_cast<char*>(blocks.data()) + first % 4 * sizeof(uint32_t),
                 rows * sizeof(uint32_t));
-    if (is_steady) {
-      for (int64_t i = 0; i < rows; ++i) picks[i] = remainder(words[i]);
-    } else {
-      for (int64_t i = 0; i < rows; ++i, held -= refills ? 0 : 1) picks[i] = Pick(words[i], held);
-    }
-    for (int64_t i = 0; i < rows; ++i) {
-      const int64_t place = front + i + picks[i];
-      const int64_t pick = picks[i] = std::min<uint64_t>(place, place - slots);
+    const auto note = [&](int64_t i, int64_t distance) {
+      const int64_t place = front + i + distance;
+      const auto pick = picks[i] = static_cast<int64_t>(std::min<uint64_t>(place, place - slots));
       __builtin_prefetch(refs + pick * width);
-      numbers[pick] = numbers[front + i];
+      __builtin_prefetch(numbers + pick);
+    };
+    if (is_steady) {
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < rows; ++i) note(i, remainder(words[i]));
+    } else {
+      for (int64_t i = 0; i < rows; ++i, held -= refills ? 0 : 1) note(i, Pick(words[i], held));
     }
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < rows; ++i) numbers[picks[i]] = numbers[front + i];
     // This leaves each picked row in the slot that it is served for.
     for (int64_t column = 0; column < width; ++column) {
+#pragma GCC unroll 4
       for (int64_t i = 0; i < rows; ++i)
         swap(refs[picks[i] * width + column], refs[(front + i) * width + column]);
     }

@@ -68,9 +68,12 @@ void Rows::AddRange(const RowDataPtr& data, int64_t first, int64_t count, int64_
   refs_.resize(refs_.size() + count);
   RowDataPtr::Add(data.get(), count);
   const RowData* const own = data.get();
-  for (auto index = static_cast<uint64_t>(first); Ref & ref : std::span(refs_).last(count)) {
-    ref.data.data_ = own;
-    ref.index = static_cast<int64_t>(std::exchange(index, index + step));
+  Ref* const added = refs_.data() + refs_.size() - count;
+  auto index = static_cast<uint64_t>(first);
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < count; ++i, index += step) {
+    added[i].data.data_ = own;
+    added[i].index = static_cast<int64_t>(index);
   }
 }
 
