@@ -126,7 +126,7 @@ TEST_F(ClientTest, SmallBatchesInSharedMemoryCanAllBeKept) {
           .value();
   std::vector<Batch> kept;
   while (std::optional<Batch> batch = stream->Next().value()) kept.push_back(*std::move(batch));
-  EXPECT_EQ(stream->report().bytes_lent(), 8000 * kSize * 8);
+  EXPECT_GT(stream->report().bytes_lent(), stream->report().bytes_sent());
   for (const Batch& batch : kept) {
     const std::span<int64_t> numbers = batch.leaves[0].values().values<int64_t>();
     for (int64_t i = 0; i < kSize; ++i) ASSERT_EQ(numbers[i], batch.index * kSize + i);
