@@ -122,13 +122,16 @@ TEST_F(ClientTest, AssemblesLargeBatchesAndResumesAfterDroppingTheStream) {
 TEST_F(ClientTest, SmallBatchesInSharedMemoryCanAllBeKept) {
   constexpr int64_t kSize = 500;
   const auto stream =
-      client_.Open(Request("nodes { range { stop: 4000000 } } nodes { batch { batch_size: 500 } }"))
+      client_
+          .Open(Request("nodes { range { stop: 4000000 } } nodes { map { function { parameters: "
+                        "'x' steps { name: 'y' inputs: 'x' cast { dtype: FLOAT64 } } outputs: 'y' "
+                        "} } } nodes { batch { batch_size: 500 } }"))
           .value();
   std::vector<Batch> kept;
   while (std::optional<Batch> batch = stream->Next().value()) kept.push_back(*std::move(batch));
   EXPECT_GT(stream->report().bytes_lent(), stream->report().bytes_sent());
   for (const Batch& batch : kept) {
-    const std::span<int64_t> numbers = batch.leaves[0].values().values<int64_t>();
+    const std::span<double> numbers = batch.leaves[0].values().values<double>();
     for (int64_t i = 0; i < kSize; ++i) ASSERT_EQ(numbers[i], batch.index * kSize + i);
   }
 }

@@ -2,6 +2,8 @@
 
 import concurrent.futures
 import itertools
+import os
+from unittest import mock
 
 import accelerate
 import lightning
@@ -26,6 +28,9 @@ ROW = 2**19
 @pytest.fixture(autouse=True)
 def _with_the_gpu_in_use():
     torch.cuda.init()
+    # Lightning leaves a launcher's variables behind.
+    with mock.patch.dict(os.environ):
+        yield
 
 
 class Rows(usual.Dataset):

@@ -25,11 +25,21 @@ int64_t Pacer::BytesAhead() const {
   return ready_bytes_ + ready_batches_ * kBatchOverheadBytes + running_batches_ * bytes_per_batch_;
 }
 
-// Each of the stream's share of the workers has a unit under way, and one that waits to be sent.
+int Pacer::workers() const {
+  return std::min({parallel_calls(), execution_.threads / streams_, kMostQuickWorkers});
+}
+
+// Each worker has a unit under way, and one that waits to be sent.
 int64_t Pacer::AutoPrefetchBytes() const {
-  const int workers =
-      std::min({parallel_calls(), execution_.threads / streams_, kMostQuickWorkers});
-  return std::max(tuner_.prefetch_bytes() / crowding(), 2 * kUnitBytes * workers);
+  return std::max(tuner_.prefetch_bytes() / crowding(), 2 * kUnitBytes * workers());
+}
+
+// If many workers took turns to order one quick unit each, every turn would first wait for a thread
+// to wake, and for the order's state to reach its core. That takes longer than the ordering.
+int64_t Pacer::UnitsToOrderAhead() const {
+  const bool pays =
+      execution_.deterministic && execution_.auto_prefetch && are_units_quick_ && workers() > 2;
+  return pays ? 2 * workers() : 0;
 }
 
 bool Pacer::HasRoom(bool memory_to_spare) const {

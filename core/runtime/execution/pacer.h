@@ -48,6 +48,8 @@ class Pacer {
   // Without `memory_to_spare`, there is room only for the batch that the trainer needs next.
   bool HasRoom(bool memory_to_spare) const;
   int64_t NextUnitBatches() const;
+  // How many units may be ordered before there is room to evaluate them.
+  int64_t UnitsToOrderAhead() const;
   // Whether less than `bytes` is ready, and the next units will soon add to it.
   bool ExpectsMoreSoon(int64_t bytes) const;
   int64_t ready_batches() const { return ready_batches_; }
@@ -63,6 +65,8 @@ class Pacer {
  private:
   int64_t BytesAhead() const;
   int64_t AutoPrefetchBytes() const;
+  // The stream's share of the workers.
+  int workers() const;
   // With many streams, each reads ahead and sends this many times less at once. Otherwise they
   // would take gigabytes, and each batch would be written to memory that no cache has.
   int crowding() const { return std::clamp(streams_ / 4, 1, 6); }

@@ -19,14 +19,14 @@ constexpr int64_t kReportingNanos = 200'000'000;
 // Above this percentage of a memory limit, streams stop reading ahead.
 constexpr int kReadAheadMemoryPercent = 75;
 
-// Below this percentage of a memory limit, a finished unit frees its rows. It can't be evicted
-// then, since it can't be made again.
+// Below this percentage of a memory limit, units are ordered ahead, and a finished unit frees its
+// rows. Neither can be evicted.
 constexpr int kPlentifulMemoryPercent = 10;
 
 // Set while a thread is in Serve's loop, which finds the next work by itself.
 thread_local bool is_serving = false;
 
-// Runs a stream's tasks. Each takes one unit from the job, and then evaluates it. Only one takes at
+// Runs a stream's tasks. Each takes units from the job, and then evaluates one. Only one takes at
 // a time, while any number evaluate. The Pacer says when another may start, and the UnitQueue holds
 // what they have made.
 class StreamScheduler final : public Stream,
@@ -115,9 +115,11 @@ class StreamScheduler final : public Stream,
     resources_.cancelled = true;
     reader_->Leave();
     std::deque<UnitQueue::UnitPtr> dropped;
+    std::deque<UnitQueue::UnitPtr> unstarted;
     const Lock lock(mutex_);
     end_ = Cancelled("the stream was cancelled");
     dropped = units_.Clear();
+    unstarted.swap(ordered_);
   }
 
   bool EvictBatches() override {
@@ -131,12 +133,34 @@ class StreamScheduler final : public Stream,
   bool Gathers(int64_t max_bytes, int64_t now) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     const bool is_early = now - meter_.delivered_nanos() < kGatheringNanos ||
                           (pacer_.is_crowded() && now < turn_end_nanos_);
-    return is_early && !end_ && pacer_.ExpectsMoreSoon(max_bytes) && (running_ > 0 || CanOrder());
+    return is_early && !end_ && pacer_.ExpectsMoreSoon(max_bytes) && (running_ > 0 || HasWork());
   }
 
+  bool HasWork() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return CanOrder() || CanStart() || CanRetry();
+  }
+
+  bool HasRoom() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return units_.CanAdd() && pacer_.HasRoom(resources_.memory->IsBelow(kReadAheadMemoryPercent));
+  }
+
+  int64_t UnitsToOrderAhead() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    const int64_t units = pacer_.UnitsToOrderAhead();
+    return units > 0 && resources_.memory->IsBelow(kPlentifulMemoryPercent) ? units : 0;
+  }
+
+  bool IsOrderFree() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return !end_ && !order_end_ && !ordering_ && !pending_;
+  }
+
+  // Ordering ahead goes on once half of it is used, so that one worker orders many units in a row.
   bool CanOrder() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    return !end_ && !ordering_ && !pending_ && units_.CanAdd() &&
-           pacer_.HasRoom(resources_.memory->IsBelow(kReadAheadMemoryPercent));
+    return IsOrderFree() &&
+           (ordered_.empty() ? HasRoom() : std::ssize(ordered_) <= UnitsToOrderAhead() / 2);
+  }
+
+  bool CanStart() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return !end_ && !ordered_.empty() && HasRoom();
   }
 
   // Read-ahead must not make a stream fail. So a unit that ran out of memory is tried again once it
@@ -147,10 +171,11 @@ class StreamScheduler final : public Stream,
 
   // Submits a task if there is work to do. Call it after every change of state.
   void Schedule() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    const bool has_work = CanOrder() || CanRetry();
+    const bool has_work = HasWork();
     const bool is_idle = !has_work && running_ == 0 && !ordering_ && !end_;
+    const bool lacks_units = pending_ && ordered_.empty();
     const int64_t starved_nanos =
-        meter_.NoteWorkers(is_idle && !pending_, is_idle && pending_, MonotonicNanos());
+        meter_.NoteWorkers(is_idle && !lacks_units, is_idle && lacks_units, MonotonicNanos());
     if (starved_nanos != 0)
       usage_->storage_nanos += std::min(starved_nanos, reader_->TakeReadingNanos());
     if (scheduled_ || !has_work) return;
@@ -172,9 +197,10 @@ class StreamScheduler final : public Stream,
     mutex_.lock();
     scheduled_ = false;
     turn_end_nanos_ = deadline;
-    while ((CanOrder() || CanRetry()) && MonotonicNanos() < deadline) {
+    while (HasWork() && MonotonicNanos() < deadline) {
       const bool is_retry = CanRetry();
-      const UnitQueue::UnitPtr unit = is_retry ? units_.RetryFirst() : TakeUnit(deadline);
+      if (!is_retry && CanOrder()) Order(deadline);
+      const UnitQueue::UnitPtr unit = is_retry ? units_.RetryFirst() : StartUnit();
       std::shared_ptr<const Destination> destination;
       if (unit != nullptr) {
         ++running_;
@@ -194,7 +220,25 @@ class StreamScheduler final : public Stream,
     mutex_.unlock();
   }
 
-  UnitQueue::UnitPtr TakeUnit(int64_t deadline) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+  void Order(int64_t deadline) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    while (TakeUnit(deadline) && IsOrderFree() && std::ssize(ordered_) < UnitsToOrderAhead() &&
+           MonotonicNanos() < deadline)
+      Schedule();
+  }
+
+  // Null unless a unit has been ordered, and there is room for it.
+  UnitQueue::UnitPtr StartUnit() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    UnitQueue::UnitPtr unit;
+    if (CanStart()) {
+      units_.Add(unit = std::move(ordered_.front()));
+      ordered_.pop_front();
+    }
+    if (!end_ && ordered_.empty()) end_ = order_end_;
+    return unit;
+  }
+
+  // Returns whether it has added one to `ordered_`.
+  bool TakeUnit(int64_t deadline) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     const int64_t max_batches = pacer_.NextUnitBatches();
     ordering_ = true;
     woken_ = false;
@@ -205,22 +249,21 @@ class StreamScheduler final : public Stream,
         [&]() -> StatusOr<Step> { return reader_->Next(max_batches, deadline, taken); });
     mutex_.lock();
     ordering_ = false;
-    if (end_) return nullptr;
+    if (end_) return false;
     if (!step.ok()) {
-      end_ = step.status();
-      return nullptr;
+      order_end_ = step.status();
+      return false;
     }
-    if (step->ended() || step->failed()) end_ = step->error;
+    if (step->ended() || step->failed()) order_end_ = step->error;
     pending_ = step->kind == Step::Kind::kPending && !woken_;
-    if (!taken) return nullptr;
+    if (!taken) return false;
     meter_.AddWork(taken->ordered.order_nanos);
-    auto queued = std::make_shared<QueuedUnit>(
+    ordered_.push_back(std::make_shared<QueuedUnit>(
         QueuedUnit{.order = std::move(taken->order),
                    .unit = std::move(taken->ordered.unit),
                    .sharing = {std::move(taken->ordered.values), taken->has_replica,
-                               taken->is_ordered_by_other && !spec_.slice.is_whole()}});
-    units_.Add(queued);
-    return queued;
+                               taken->is_ordered_by_other && !spec_.slice.is_whole()}}));
+    return true;
   }
 
   void Evaluate(const UnitQueue::UnitPtr& queued,
@@ -268,7 +311,10 @@ class StreamScheduler final : public Stream,
   UnitQueue units_ ABSL_GUARDED_BY(mutex_);
   Assignments assignments_ ABSL_GUARDED_BY(mutex_);
   FlowMeter meter_ ABSL_GUARDED_BY(mutex_);
-  // The end or the error that follows the queued units. Set once no more will be ordered.
+  // The units that have yet to join `units_`, and the end or the error that follows them.
+  std::deque<UnitQueue::UnitPtr> ordered_ ABSL_GUARDED_BY(mutex_);
+  std::optional<Status> order_end_ ABSL_GUARDED_BY(mutex_);
+  // The end or the error that follows the queued units. Set once no more will join them.
   std::optional<Status> end_ ABSL_GUARDED_BY(mutex_);
   int running_ ABSL_GUARDED_BY(mutex_) = 0;
   // The last Take found nothing, so all earlier batches have been sent.

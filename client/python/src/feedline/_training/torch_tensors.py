@@ -41,7 +41,10 @@ class DeviceCopier:
             # The trainer's CUDA stream may still be making it, so `move` is left to do it.
             if not tensor.is_cpu:
                 return tensor
-            tensors.append(tensor.pin_memory().to(self._device, non_blocking=True))
+            # Its own pin_memory refuses a tensor that `expand` has made.
+            if not tensor.is_pinned():
+                tensor = torch.empty_like(tensor, pin_memory=True).copy_(tensor)
+            tensors.append(tensor.to(self._device, non_blocking=True))
             return tensors[-1]
 
         with torch.cuda.stream(self._cuda_stream):
