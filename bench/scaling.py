@@ -3,62 +3,53 @@
 import argparse
 import itertools
 import pathlib
+import re
 import statistics
+import subprocess
 import time
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from processes import CORES, cpu_seconds
-from servers import feedline_command, server
+from servers import FEEDLINE, feedline_command, server
 from training import touch
 from workloads import REPOSITORY, STREAMS, WORKLOADS
 
 import feedline as fl
 
 Transport = Literal["auto", "network"]
-TRANSPORTS: dict[Transport, str] = {"auto": "Same host", "network": "Network"}
 
 
-class Setting(NamedTuple):
-    workload: str
-    transport: Transport
-    threads: int
-    streams: int = 1
-    # Whether the trainer reads the batches, which one that hands them to a GPU leaves to that.
-    touches: bool = False
+class Trainer(NamedTuple):
+    name: str
+    # Takes the daemon's address, the spec and the seconds to read, and returns examples a second.
+    read: Callable[[str, pathlib.Path, float], float]
 
 
-class Result(NamedTuple):
-    rate: float
-    daemon_cores: float
-    trainer_cores: float
-
-    def __str__(self) -> str:
-        rate = float(f"{self.rate:.3g}")
-        return f"{rate:,.0f} ({self.daemon_cores:.1f} + {self.trainer_cores:.1f})"
+def in_cpp(address: str, spec: pathlib.Path, seconds: float) -> float:
+    command = [FEEDLINE, "bench", str(spec), f"--server={address}", f"--seconds={2 * seconds}"]
+    found = re.search(r"([\d.]+) examples/s", subprocess.check_output(command, text=True))
+    assert found is not None
+    return float(found[1])
 
 
-def measure(root: pathlib.Path, setting: Setting, seconds: float) -> Result:
-    dataset = fl.load(REPOSITORY / f"config/pipelines/bench/{setting.workload}.txtpb")
-    flags = "--share-window=0", "--cache-dir", "", f"--threads={setting.threads}"
-    with (
-        server(feedline_command(root, *flags)) as (address, pid),
-        fl.connect(address, transport=setting.transport) as client,
-    ):
-        turns = itertools.cycle([client.stream(dataset, seed=n) for n in range(setting.streams)])
+def in_python(name: str, transport: Transport, streams: int = 1, touches: bool = False) -> Trainer:
+    """A trainer that hands its batches to a GPU does not touch them."""
 
-        def read(duration: float) -> Result:
-            examples, start = 0, time.perf_counter()
-            daemon, trainer = cpu_seconds(pid), time.process_time()
-            while (elapsed := time.perf_counter() - start) < duration:
-                batch = next(next(turns))
-                examples += len(batch[0])
-                if setting.touches:
-                    touch(batch)
-            daemon, trainer = cpu_seconds(pid) - daemon, time.process_time() - trainer
-            return Result(examples / elapsed, daemon / elapsed, trainer / elapsed)
+    def read(address: str, spec: pathlib.Path, seconds: float) -> float:
+        with fl.connect(address, transport=transport) as client:
+            turns = itertools.cycle([client.stream(fl.load(spec), seed=n) for n in range(streams)])
+            # The first is to warm up.
+            for duration in (seconds if streams == 1 else 3 * seconds, seconds):
+                examples, start = 0, time.perf_counter()
+                while (elapsed := time.perf_counter() - start) < duration:
+                    batch = next(next(turns))
+                    examples += len(batch[0])
+                    if touches:
+                        touch(batch)
+        return examples / elapsed
 
-        read(seconds if setting.streams == 1 else 3 * seconds)
-        return read(seconds)
+    return Trainer(name, read)
 
 
 def main() -> None:
@@ -66,24 +57,34 @@ def main() -> None:
     parser.add_argument("data_root", type=pathlib.Path)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=0.5)
-    parser.add_argument("-w", "--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    usual = [name for name in WORKLOADS if name != "wire"]
+    parser.add_argument("-w", "--workloads", nargs="+", choices=WORKLOADS, default=usual)
     arguments = parser.parse_args()
 
-    def row(name: str, settings: list[Setting]) -> None:
-        rounds = [
-            [measure(arguments.data_root, setting, arguments.seconds) for setting in settings]
-            for _ in range(arguments.runs)
-        ]
-        cells = (str(statistics.median_low(runs)) for runs in zip(*rounds, strict=True))
+    def measure(workload: str, trainer: Trainer, threads: int) -> tuple[float, float]:
+        """The rate, and how many cores the daemon keeps busy."""
+        flags = "--share-window=0", "--cache-dir", "", f"--threads={threads}"
+        spec = REPOSITORY / f"config/pipelines/bench/{workload}.txtpb"
+        with server(feedline_command(arguments.data_root, *flags)) as (address, pid):
+            cpu, start = cpu_seconds(pid), time.perf_counter()
+            rate = trainer.read(address, spec, arguments.seconds)
+            return rate, (cpu_seconds(pid) - cpu) / (time.perf_counter() - start)
+
+    def row(name: str, workload: str, settings: list[tuple[Trainer, int]]) -> None:
+        rounds = [[measure(workload, *one) for one in settings] for _ in range(arguments.runs)]
+        medians = (statistics.median_low(runs) for runs in zip(*rounds, strict=True))
+        cells = (f"{float(f'{rate:.3g}'):,.0f} ({cores:.1f})" for rate, cores in medians)
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
     threads = [2**power for power in range(CORES.bit_length())]
     print(f"| Threads | {' | '.join(map(str, threads))} |\n{'|---' * (len(threads) + 1)}|")
-    for workload, (way, name) in itertools.product(arguments.workloads, TRANSPORTS.items()):
-        row(f"`{workload}`, {name.lower()}", [Setting(workload, way, count) for count in threads])
+    trainers = [Trainer("C++", in_cpp), in_python("Python", "auto")]
+    for workload, trainer in itertools.product(arguments.workloads, trainers):
+        row(f"`{workload}`, {trainer.name}", workload, [(trainer, count) for count in threads])
     print(f"\n| Streams | {' | '.join(map(str, STREAMS))} |\n{'|---' * (len(STREAMS) + 1)}|")
-    for way, name in TRANSPORTS.items():
-        row(name, [Setting("records", way, CORES, count, touches=True) for count in STREAMS])
+    ways: dict[Transport, str] = {"auto": "Same host", "network": "Network"}
+    for way, name in ways.items():
+        row(name, "records", [(in_python(name, way, n, touches=True), CORES) for n in STREAMS])
 
 
 if __name__ == "__main__":
