@@ -119,23 +119,6 @@ TEST_F(ClientTest, AssemblesLargeBatchesAndResumesAfterDroppingTheStream) {
   EXPECT_TRUE(daemon_->WaitUntilIdle(std::chrono::seconds(30)));
 }
 
-TEST_F(ClientTest, SmallBatchesInSharedMemoryCanAllBeKept) {
-  constexpr int64_t kSize = 500;
-  const auto stream =
-      client_
-          .Open(Request("nodes { range { stop: 4000000 } } nodes { map { function { parameters: "
-                        "'x' steps { name: 'y' inputs: 'x' cast { dtype: FLOAT64 } } outputs: 'y' "
-                        "} } } nodes { batch { batch_size: 500 } }"))
-          .value();
-  std::vector<Batch> kept;
-  while (std::optional<Batch> batch = stream->Next().value()) kept.push_back(*std::move(batch));
-  EXPECT_GT(stream->report().bytes_lent(), 0);
-  for (const Batch& batch : kept) {
-    const std::span<double> numbers = batch.leaves[0].values().values<double>();
-    for (int64_t i = 0; i < kSize; ++i) ASSERT_EQ(numbers[i], batch.index * kSize + i);
-  }
-}
-
 TEST_F(ClientTest, BatchesInSharedMemoryStayValidWhileOthersAreReturnedAndAfterTheEnd) {
   constexpr int64_t kSize = 30'000;
   auto stream =

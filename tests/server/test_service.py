@@ -85,7 +85,7 @@ def test_a_request_that_is_not_a_message(daemon):
 
 
 def test_a_slow_reader_still_gets_everything_before_an_error(client):
-    stream = client.stream(fl.range(10**6).map(lambda x: x // (x - 30_000)).batch(100))
+    stream = client.stream(fl.range(10**6).map(lambda x: x // (x - 300_000)).batch(1000))
     eventually(
         lambda: stream.id not in [open_stream.stream_id for open_stream in client.status().streams]
     )

@@ -54,17 +54,6 @@ def test_workers_write_where_the_trainers_arrays_are(client):
     assert report.bytes_copied < report.bytes_lent / 2
 
 
-def test_small_tensors_that_are_kept_hold_no_shared_memory(client):
-    before = sum(shared_kilobytes())
-    stream = client.stream(fl.range(25_000).map(lambda x: x * 1000 + fl.arange(np.int64(1000))))
-    kept = list(itertools.islice(stream, 20_000))
-    assert (np.concatenate(kept) == np.arange(20_000_000)).all()
-    assert all(batch.flags.writeable and batch.ctypes.data % 64 == 0 for batch in kept)
-    assert sum(shared_kilobytes()) - before < sum(batch.nbytes for batch in kept) / 1024 / 2
-    assert sum(1 for _ in stream) == 5000
-    assert stream.report.bytes_lent > stream.report.bytes_sent
-
-
 def test_grpc_can_be_asked_for(daemon):
     with fl.connect(daemon.address, transport="grpc") as client:
         stream = client.stream(counting(20))

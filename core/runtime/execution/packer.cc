@@ -58,11 +58,11 @@ StatusOr<Batch> Packer::PackBatch(int64_t row) const {
     FL_ASSIGN_OR_RETURN(part, Pack(columns_[i], row, *usage_.memory));
     batch.bytes += part.size;
     if (destination_ != nullptr && destination_->is_compact) Compact(part, *usage_.memory);
-    if (shared_memory_ == nullptr || part.dtype == DType::kString) continue;
-    if (blocks_[i] != nullptr && part.size >= SharedMemory::kMinBytesInBlock &&
+    if (shared_memory_ == nullptr || !BelongsInSharedMemory(part)) continue;
+    if (blocks_[i] != nullptr &&
         shared_memory_->OffsetOf(part.bytes.get()) % Allocator::kAlignment == 0) {
       part.shared_block = blocks_[i];
-    } else if (BelongsInSharedMemory(part) && shared_memory_->CopyIn(part)) {
+    } else if (shared_memory_->CopyIn(part)) {
       usage_.bytes_copied += part.size;
     }
   }

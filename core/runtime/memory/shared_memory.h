@@ -17,10 +17,8 @@ namespace feedline {
 // Thread-safe.
 class SharedMemory final : public std::enable_shared_from_this<SharedMemory> {
  public:
-  // A smaller block costs more than sending its bytes in the reply.
+  // Smaller tensors are sent in the reply, so that a trainer that keeps its labels pins no block.
   static constexpr int64_t kMinBytes = 16 << 10;
-  // The same for a tensor that lies in a block already, as the labels of several batches may.
-  static constexpr int64_t kMinBytesInBlock = 2 << 10;
 
   // Pages are charged to `pages` only once they are used. Sets `descriptor`, for the trainer to
   // map.
@@ -82,8 +80,7 @@ class OutputAllocator final : public Allocator {
 
 // Whether a tensor's dtype and size suit delivery through shared memory.
 inline bool BelongsInSharedMemory(const PackedTensor& tensor) {
-  return tensor.shared_block != nullptr ||
-         (tensor.dtype != DType::kString && tensor.size >= SharedMemory::kMinBytes);
+  return tensor.dtype != DType::kString && tensor.size >= SharedMemory::kMinBytes;
 }
 
 }  // namespace feedline

@@ -1,17 +1,11 @@
 #include "feedline/transport/assembler.h"
 
 #include <algorithm>
-#include <cstring>
-#include <utility>
 
 #include "feedline/transport/expand.h"
 
 namespace feedline::client {
 namespace {
-
-// Smaller tensors are copied out of shared memory, so that a trainer that keeps its labels holds
-// none of it.
-constexpr int64_t kMinViewBytes = 16 << 10;
 
 absl::Status ProtocolError() {
   return absl::InternalError("the daemon's reply does not match the stream's header");
@@ -131,10 +125,6 @@ bool Assembler::Prepare(const v1::BatchHeader::Part& part, bool is_on_socket, Te
     tensor.byte_size = part.lent_size();
     if (shared_memory_ != nullptr)
       tensor.bytes = shared_memory_->View(part.lent_offset(), part.lent_size());
-    if (tensor.bytes != nullptr && tensor.byte_size < kMinViewBytes) {
-      const auto view = std::exchange(tensor.bytes, AllocateBytes(tensor.byte_size));
-      std::memcpy(tensor.bytes.get(), view.get(), tensor.byte_size);
-    }
     return tensor.bytes != nullptr && HasValidSize(tensor);
   }
   if (part.size() < 0) return false;

@@ -1,6 +1,7 @@
 """From a stream's responses to NumPy arrays. This runs for every batch, so it is kept lean."""
 
 import collections
+import ctypes
 import functools
 import itertools
 import math
@@ -12,16 +13,18 @@ import numpy as np
 from feedline._base import dtypes, nests
 from feedline._base.error import Error
 from feedline._base.tensors import Array, RaggedTensor, SparseTensor
-from feedline._transport import aligned
 from feedline._transport.lazy_cursors import LazyCursor, Pieces
 from feedline._transport.shared_memory import SharedMemoryReader
 from feedline.v1 import service_pb2, tensor_pb2
 
 ReceivedBatch = tuple[service_pb2.BatchHeader, LazyCursor, Any]
 
+# What JAX and AVX-512 want, to use an array without copying it.
+_ALIGNMENT = 64
 _ENVELOPE_TAG = service_pb2.StreamResponse.ENVELOPE_FIELD_NUMBER << 3 | 2
 _PAYLOAD_TAG = service_pb2.StreamResponse.PAYLOAD_FIELD_NUMBER << 3 | 2
 
+_BYTE = np.dtype(np.uint8)
 # For the dtypes that NumPy lacks.
 _TEXT = np.dtype(object)
 _BFLOAT16_BITS = np.dtype("V2")
@@ -38,7 +41,7 @@ def raise_malloc_thresholds() -> None:
     Until then it returns each response's pages to the system, and faulting them in again is a third
     of what a batch costs the trainer.
     """
-    np.empty(24 << 20, aligned.BYTE)
+    np.empty(24 << 20, _BYTE)
 
 
 def split_response(message: bytes) -> tuple[service_pb2.Envelope, memoryview]:
@@ -105,7 +108,7 @@ class Assembler:
     def make_room(self) -> list[memoryview]:
         """The buffers that the data socket must fill, before `pop` is called again."""
         sizes = [part.size for header in self._headers for part in header.parts]
-        self._received.extend(aligned.empty([size], aligned.BYTE, size) for size in sizes)
+        self._received.extend(_empty([size], _BYTE, size) for size in sizes)
         return [raw.data for raw in self._received if raw.size]
 
     def clear(self) -> None:
@@ -125,7 +128,7 @@ class Assembler:
             part, dtype = parts[number], self._storage_dtypes[number]
             shape = part.shape[:]
             if (lent_size := part.lent_size) and self._shared_memory:
-                value = self._shared_memory.take(part.lent_offset, lent_size, shape, dtype)
+                value = self._shared_memory.view(part.lent_offset, lent_size, shape, dtype)
             elif (
                 raw := self._received.popleft() if is_on_socket else self._take(part.size)
             ) is None:
@@ -135,7 +138,7 @@ class Assembler:
             elif part.narrowed or part.padding:
                 value = _expand(raw, part, shape, dtype)
             elif isinstance(raw, memoryview):
-                value = aligned.copy(raw, shape, dtype)
+                value = _copy(raw, shape, dtype)
             else:
                 value = np.ndarray(shape, dtype, raw)
             if dtype is _BFLOAT16_BITS:
@@ -168,13 +171,29 @@ class Assembler:
         if len(piece) == size and self._split_part is None:
             return piece
         if self._split_part is None:
-            self._split_part = aligned.empty([size], aligned.BYTE, size)
+            self._split_part = _empty([size], _BYTE, size)
         self._split_part.data[self._filled : self._filled + len(piece)] = piece
         self._filled += len(piece)
         if self._filled < size:
             return None
         whole, self._split_part, self._filled = self._split_part, None, 0
         return whole
+
+
+def _aligned_block(size: int) -> tuple[Array, int]:
+    block = np.empty(size + _ALIGNMENT, _BYTE)
+    # Several times as quick as `block.ctypes.data`.
+    return block, -ctypes.addressof(ctypes.c_char.from_buffer(block.data)) % _ALIGNMENT
+
+
+def _empty(shape: list[int], dtype: np.dtype[Any], size: int) -> Array:
+    return np.ndarray(shape, dtype, *_aligned_block(size))
+
+
+def _copy(raw: memoryview, shape: list[int], dtype: np.dtype[Any]) -> Array:
+    block, start = _aligned_block(len(raw))
+    block.data[start : start + len(raw)] = raw
+    return np.ndarray(shape, dtype, block, start)
 
 
 def _expand(
@@ -185,7 +204,7 @@ def _expand(
 ) -> Array:
     """Puts back what the daemon left out of a compact part."""
     count = math.prod(shape)
-    expanded = aligned.empty(shape, dtype, count * dtype.itemsize)
+    expanded = _empty(shape, dtype, count * dtype.itemsize)
     sent = dtypes.to_numpy(part.narrowed) if part.narrowed else dtype
     if not part.padding:
         expanded[...] = np.ndarray(shape, sent, raw)

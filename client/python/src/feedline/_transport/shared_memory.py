@@ -15,14 +15,12 @@ import numpy as np
 
 from feedline._base.error import Error
 from feedline._base.tensors import Array
-from feedline._transport import aligned, memory_mapping, settings
+from feedline._transport import memory_mapping, settings
 from feedline.v1 import service_pb2
 
 _SECRET_BYTES = 16
 _MAX_OFFSETS_PER_MESSAGE = 1023
 _BACKLOG = 8
-# Smaller tensors are copied out, so that a trainer that keeps its labels holds no region.
-_MIN_VIEW_BYTES = 16 << 10
 
 
 class _Region(weakref.ref[Array]):
@@ -77,22 +75,17 @@ class SharedMemoryReader:
         except OSError:
             self._socket.close()
 
-    def take(self, offset: int, size: int, shape: Sequence[int], dtype: np.dtype[Any]) -> Array:
-        """An array of a region, which is released once no array or view needs it."""
+    def view(self, offset: int, size: int, shape: Sequence[int], dtype: np.dtype[Any]) -> Array:
+        """An array over a region, which is released when the array and its views are gone."""
         memory = self._memory
         if memory is not None:
-            if size < _MIN_VIEW_BYTES:
-                raw = memoryview(memory).cast("B")[offset : offset + size]
-                tensor = aligned.copy(raw, shape, dtype)
-                self._released.append(offset)
-            else:
-                tensor = np.ndarray(shape, dtype, memory, offset)
-                region = _Region(tensor, self._release)
-                region.begin, region.end = offset, offset + size
-                self._held[offset] = region
+            view: Array = np.ndarray(shape, dtype, memory, offset)
+            region = _Region(view, self._release)
+            region.begin, region.end = offset, offset + size
+            self._held[offset] = region
             # Checked last: `close` may have freed the pages before it could see this region.
             if not self._is_closed:
-                return tensor
+                return view
         raise Error("CANCELLED", "the stream is closed")
 
     def acknowledge(self, receipt: int) -> None:
