@@ -143,5 +143,6 @@ def test_pdb_stops_in_the_function_and_can_quit():
         [sys.executable, "-c", script], input=commands, capture_output=True, text=True, timeout=100
     )
     assert "100\n" in result.stdout
-    assert "101\n" in result.stdout
+    # Two workers may ask for the other elements at once.
+    assert "101\n" in result.stdout or "102\n" in result.stdout
     assert result.returncode != 0
