@@ -95,6 +95,26 @@ def test_a_slow_reader_still_gets_everything_before_an_error(client):
     assert len(batches) == 300
 
 
+@pytest.mark.parametrize("failing", [None, "order", "values"])
+def test_units_that_are_ordered_ahead_come_before_the_end(start_daemon, one_thread, failing):
+    dataset = fl.range(400_000).shuffle(1000, seed=1)
+    if failing == "order":
+        dataset = dataset.filter(lambda x: x // (x - 300_000) < 10**9)
+    if failing == "values":
+        dataset = dataset.map(lambda x: x // (x - 300_000))
+
+    def read_all(client):
+        stream, batches = client.stream(dataset.batch(50)), []
+        with raises("INVALID_ARGUMENT") if failing else contextlib.nullcontext():
+            batches.extend(batch.tolist() for batch in stream)
+        return batches
+
+    with fl.connect(start_daemon("--threads=16").address) as client:
+        batches = read_all(client)
+    assert len(batches) > 5000
+    assert batches == read_all(one_thread)
+
+
 @pytest.mark.parametrize("threads", [1, 4])
 def test_many_streams_at_once_share_the_threads(start_daemon, data, threads):
     # On a busy machine, the stalled streams' connections would time out.
