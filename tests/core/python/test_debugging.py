@@ -136,13 +136,12 @@ def test_pdb_stops_in_the_function_and_can_quit():
             return x
 
         dataset = fl.range(3).map_python(f, int).ignore_errors()
-        print(list(fl.local(python_in_process=True).stream(dataset)))
+        print(list(fl.local(python_in_process=True, threads=1).stream(dataset)))
     """
     commands = "p int(secret)\nc\np int(secret)\nq\ny\n"
     result = subprocess.run(
         [sys.executable, "-c", script], input=commands, capture_output=True, text=True, timeout=100
     )
     assert "100\n" in result.stdout
-    # Two workers may ask for the other elements at once.
-    assert "101\n" in result.stdout or "102\n" in result.stdout
+    assert "101\n" in result.stdout
     assert result.returncode != 0
