@@ -64,6 +64,13 @@ void grpc::internal::ServerCallbackCall::ScheduleOnDone(bool inline_ondone) {
   original(this, inline_ondone);
 }
 
+// The library may have been the second to see that a call has both a reactor and a cancellation.
+void grpc::internal::ServerCallbackCall::CallOnCancel(ServerReactor* reactor) {
+  static auto* const original = Original<void(ServerCallbackCall*, ServerReactor*)>();
+  __tsan_acquire(&on_cancel_conditions_remaining_);
+  original(this, reactor);
+}
+
 grpc_call_error grpc_call_start_batch(grpc_call* call, const grpc_op* ops, size_t nops, void* tag,
                                       void* reserved) {
   static auto* const original = Original<decltype(grpc_call_start_batch)>();
