@@ -57,7 +57,8 @@ std::optional<Status> Encoder::Feed(Framer& framer) {
     if (has_socket) std::ranges::move(std::exchange(payload, {}), std::back_inserter(for_socket));
     framer.Add(header_, std::move(payload));
   }
-  (has_socket ? open_->bytes_on_data_socket : open_->bytes_over_grpc) += sent;
+  const bool spares_grpc = has_socket || response_socket() != nullptr;
+  (spares_grpc ? open_->bytes_on_data_socket : open_->bytes_over_grpc) += sent;
   const int64_t shrinking = (taken + 1) / (sent + 1);
   bytes_per_take_ =
       std::min(SaturatingMultiply(shrinking, Framer::kMessageBytes), kMaxBytesPerTake);

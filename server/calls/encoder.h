@@ -37,6 +37,11 @@ class Encoder {
   // final status if the stream ends after them.
   std::optional<Status> Feed(Framer& framer);
   int64_t TakeReceipt() { return writer_ != nullptr ? writer_->TakeReceipt() : 0; }
+  // As those of SharedMemoryWriter.
+  bool awaits_answer() const { return writer_ != nullptr && writer_->awaits_answer(); }
+  std::shared_ptr<DataSocket> response_socket() const {
+    return writer_ != nullptr ? writer_->response_socket() : nullptr;
+  }
 
  private:
   // Sets `header_`, and returns the payload.

@@ -77,7 +77,7 @@ class Reactor : public GrpcReactor,
     {
       const Lock lock(mutex_);
       const auto& open = lifecycle_.stream();
-      is_awaited = open != nullptr && open->empty_since != 0 && !writing_;
+      is_awaited = open != nullptr && open->empty_since != 0 && !IsWriting();
       status = lifecycle_.Review(is_awaited);
     }
     if (!status.ok()) return Abort(status);
@@ -149,31 +149,58 @@ class Reactor : public GrpcReactor,
     if (!finished_) start();
   }
 
-  // Starts the next write, or finishes the call, if either is due. Called from any thread.
+  // Writes what is due, and finishes the call if that is. Called from any thread.
   void Pump() {
+    while (WriteOrFinish()) {
+      const Lock lock(mutex_);
+      message_.Clear();
+      writing_ = false;
+    }
+  }
+
+ private:
+  // Returns whether it has handed `message_` to the response socket, which leaves it free at once.
+  bool WriteOrFinish() {
     std::optional<Status> finish;
     std::shared_ptr<OpenStream> open;
+    std::shared_ptr<DataSocket> socket;
     int64_t start = 0;
     {
       const Lock lock(mutex_);
-      if (writing_ || finished_) return;
+      if (finished_ || IsWriting()) return false;
       start = MonotonicNanos();
+      const bool is_first = header_.has_value();
       writing_ = PrepareMessage();
       if (writing_) open = lifecycle_.stream();
+      if (writing_ && !is_first) socket = encoder_->response_socket();
       finished_ = !writing_ && end_.has_value();
-      if (!writing_ && !finished_) return;
+      if (!writing_ && !finished_) return false;
       if (finished_) {
         finish = end_;
         Release();
         lifecycle_.End(*end_);
       }
     }
-    if (finish) return this->Finish(ToGrpc(*finish, context_));
-    this->StartWrite(&message_);
+    if (finish) {
+      this->Finish(ToGrpc(*finish, context_));
+      return false;
+    }
+    socket != nullptr ? socket->SendResponse(message_) : this->StartWrite(&message_);
     open->writer_nanos += MonotonicNanos() - start;
+    return socket != nullptr;
   }
 
- private:
+  // If the response socket has failed, the stream is aborted with its error.
+  bool IsWriting() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    if (writing_) return true;
+    const auto socket = encoder_ != nullptr ? encoder_->response_socket() : nullptr;
+    const StatusOr<bool> is_sending = socket != nullptr ? socket->IsSending() : false;
+    if (is_sending.ok()) return *is_sending;
+    aborted_ = true;
+    end_ = is_sending.status();
+    return false;
+  }
+
   // Frees everything but the message that is being written, which a stalled trainer may never read.
   void Release() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     lifecycle_.Release();
@@ -185,6 +212,7 @@ class Reactor : public GrpcReactor,
     const OpenStream* const open = lifecycle_.stream().get();
     if (aborted_ || open == nullptr || sent_last_) return false;
     if (framer_.empty() && !end_) end_ = encoder_->Feed(framer_);
+    if (!header_ && encoder_->awaits_answer()) return false;
     v1::Envelope envelope;
     envelope.set_receipt(encoder_->TakeReceipt());
     if (header_) *envelope.mutable_header() = *std::exchange(header_, std::nullopt);
@@ -218,7 +246,7 @@ class Reactor : public GrpcReactor,
   // Valid until the call has been finished.
   grpc::CallbackServerContext& context_;
   const StatusOr<Grant> grant_;
-  // Belongs to gRPC while `writing_` is set.
+  // Belongs to the write that is under way while `writing_` is set.
   grpc::ByteBuffer message_;
 
   // Taken before the stream's lock.

@@ -71,7 +71,7 @@ std::string Section(const OpenStream& stream) {
                  {"Open for", fmt::format("{:.0f} s", report.seconds())},
                  {"Batches", fmt::format("{}, {:.1f}/s", report.batches_sent(),
                                          per_second(report.batches_sent()))},
-                 {"Over gRPC", BytesToText(report.bytes_sent())},
+                 {"Sent", BytesToText(report.bytes_sent())},
                  {"In shared memory", BytesToText(report.bytes_lent())},
                  {"Memory", BytesToText(report.memory_bytes())},
                  {"Elements", Printable(SpecToText(stream.description.element_spec()), 300)}});

@@ -4,6 +4,7 @@
 #include <sys/random.h>
 #include <sys/socket.h>
 
+#include <array>
 #include <cerrno>
 #include <cstring>
 
@@ -24,9 +25,18 @@ constexpr int kPatienceMilliseconds = 2;
 
 }  // namespace
 
+Descriptor DataSocket::ConnectPair() {
+  std::array<int, 2> ends = {-1, -1};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends.data()) == 0) {
+    setsockopt(ends[0], SOL_SOCKET, SO_SNDBUF, &kMaxUnsentBytes, sizeof kMaxUnsentBytes);
+    // Or a client could fill the socket with descriptors that are never taken.
+    shutdown(ends[0], SHUT_RD);
+    Connect(Descriptor(ends[0]));
+  }
+  return Descriptor(ends[1]);
+}
+
 void DataSocket::Connect(Descriptor socket) {
-  setsockopt(socket.get(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &kMaxUnsentBytes,
-             sizeof kMaxUnsentBytes);
   const Lock lock(mutex_);
   if (!is_closed_) socket_ = std::make_shared<Descriptor>(std::move(socket));
 }
@@ -48,6 +58,27 @@ void DataSocket::Send(std::vector<Framer::Bytes> pieces) {
   std::ranges::move(pieces, std::back_inserter(unsent_));
 }
 
+void DataSocket::SendResponse(const grpc::ByteBuffer& response) {
+  struct Owner {
+    int64_t size;
+    std::vector<grpc::Slice> slices;
+  };
+  const auto owner = std::make_shared<Owner>(Owner{static_cast<int64_t>(response.Length())});
+  const bool is_dumped = response.Dump(&owner->slices).ok();
+  {
+    const Lock lock(mutex_);
+    if (!is_dumped) failure_ = absl::InternalError("a response could not be written");
+    if (is_closed_ || !is_dumped) return;
+    const auto add = [&](const void* bytes, size_t size) {
+      unsent_.push_back({Buffer(owner, static_cast<char*>(const_cast<void*>(bytes))),
+                         static_cast<int64_t>(size)});
+    };
+    add(&owner->size, sizeof owner->size);
+    for (const grpc::Slice& slice : owner->slices) add(slice.begin(), slice.size());
+  }
+  SendWhatFits(/*patience_milliseconds=*/0);
+}
+
 void DataSocket::Close() {
   const Lock lock(mutex_);
   is_closed_ = true;
@@ -57,11 +88,11 @@ void DataSocket::Close() {
 
 void DataSocket::SendSoon() {
   pool_.Submit(queue_, [self = shared_from_this()] {
-    if (self->SendWhatFits()) self->wake_();
+    if (self->SendWhatFits(kPatienceMilliseconds)) self->wake_();
   });
 }
 
-bool DataSocket::SendWhatFits() {
+bool DataSocket::SendWhatFits(int patience_milliseconds) {
   const Lock lock(mutex_);
   while (!unsent_.empty()) {
     const std::shared_ptr<Descriptor> socket = socket_;
@@ -75,7 +106,7 @@ bool DataSocket::SendWhatFits() {
     int64_t sent = sendmsg(socket->get(), &message, MSG_NOSIGNAL);
     const int error = errno;
     pollfd room = {socket->get(), POLLOUT};
-    if (sent < 0 && error == EAGAIN && poll(&room, 1, kPatienceMilliseconds) > 0) sent = 0;
+    if (sent < 0 && error == EAGAIN && poll(&room, 1, patience_milliseconds) > 0) sent = 0;
     mutex_.lock();
     if (is_closed_) return false;
     if (sent < 0) {
@@ -113,6 +144,7 @@ bool DataSocketTickets::Redeem(int connection) {
   Descriptor owned(connection);
   // Closing a socket with bytes unread would reset it, and lose the end of the stream.
   recv(connection, ticket.data(), ticket.size(), 0);
+  setsockopt(connection, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &kMaxUnsentBytes, sizeof kMaxUnsentBytes);
   const Lock lock(mutex_);
   if (const auto entry = waiting_.extract(ticket)) {
     if (const auto socket = entry.mapped().lock()) socket->Connect(std::move(owned));

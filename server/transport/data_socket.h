@@ -1,5 +1,5 @@
-// A plain TCP connection that carries one stream's tensors, beside its gRPC call. docs/protocol.md
-// has the exchange.
+// A plain connection beside a stream's gRPC call. It carries the tensors to another host, and the
+// whole responses to a trainer that has shared memory. docs/protocol.md has the exchanges.
 #pragma once
 
 #include <deque>
@@ -24,18 +24,23 @@ class DataSocket final : public std::enable_shared_from_this<DataSocket> {
       : pool_(pool), waker_(waker), wake_(std::move(wake)) {}
 
   void Connect(Descriptor socket);
+  // Connects one end of a new pair of Unix sockets. Returns the other, which is -1 on failure.
+  Descriptor ConnectPair();
   bool is_connected();
   // Whether some bytes have not reached the kernel yet. Fails if they never will.
   StatusOr<bool> IsSending();
   // Needs is_connected().
   void Send(std::vector<Framer::Bytes> pieces);
+  // Sends the response after its size, as far as there is room on this very thread. `wake` is
+  // called only if IsSending() is true afterwards. Needs IsSending() to be false.
+  void SendResponse(const grpc::ByteBuffer& response);
   // Drops what has not been sent.
   void Close();
 
  private:
   void SendSoon();
   // Returns false if it has to wait for room.
-  bool SendWhatFits();
+  bool SendWhatFits(int patience_milliseconds);
 
   WorkerPool& pool_;
   const std::shared_ptr<WorkerPool::Queue> queue_ = WorkerPool::NewQueue(1);

@@ -7,6 +7,8 @@
 #include <array>
 #include <cerrno>
 #include <cstring>
+#include <span>
+#include <vector>
 
 #include <absl/strings/escaping.h>
 
@@ -17,7 +19,7 @@ namespace {
 
 constexpr size_t kSecretBytes = 16;
 constexpr size_t kMaxNumbersPerMessage = 1024;
-// Responses whose tensors are in shared memory are tiny, so gRPC's flow control alone would not
+// Responses whose tensors are in shared memory are tiny, so flow control alone would not
 // hold the daemon back.
 constexpr int64_t kMaxUnreadResponses = 2;
 // The most shared memory for one stream. It takes only address space until it is used.
@@ -36,18 +38,19 @@ Descriptor ConnectSocket(const std::string& name) {
   return connection;
 }
 
-bool SendWithDescriptor(int socket, std::string text, int descriptor) {
+// One or two of them.
+bool SendWithDescriptors(int socket, std::string text, std::span<const int> descriptors) {
   iovec content = {text.data(), text.size()};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof descriptor)> control = {};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(2 * sizeof(int))> control = {};
   const msghdr message = {.msg_iov = &content,
                           .msg_iovlen = 1,
                           .msg_control = control.data(),
-                          .msg_controllen = control.size()};
+                          .msg_controllen = CMSG_SPACE(descriptors.size_bytes())};
   cmsghdr* const rights = CMSG_FIRSTHDR(&message);
-  rights->cmsg_len = CMSG_LEN(sizeof descriptor);
+  rights->cmsg_len = CMSG_LEN(descriptors.size_bytes());
   rights->cmsg_level = SOL_SOCKET;
   rights->cmsg_type = SCM_RIGHTS;
-  std::memcpy(CMSG_DATA(rights), &descriptor, sizeof descriptor);
+  std::memcpy(CMSG_DATA(rights), descriptors.data(), descriptors.size_bytes());
   return sendmsg(socket, &message, MSG_NOSIGNAL) == std::ssize(text);
 }
 
@@ -67,19 +70,35 @@ StatusOr<std::unique_ptr<SharedMemoryWriter>> SharedMemoryWriter::Connect(
   if (socket.get() < 0) return nullptr;
   Descriptor file(-1);
   auto memory = SharedMemory::Create(size, *runtime.shared_pages, file);
-  if (!memory.ok() || !SendWithDescriptor(socket.get(), rendezvous.greeting(), file.get()))
-    return nullptr;
-  return std::unique_ptr<SharedMemoryWriter>(new SharedMemoryWriter(
-      std::move(socket), *std::move(memory), rendezvous.answer(), waker, std::move(wake)));
+  if (!memory.ok()) return nullptr;
+  std::vector<int> descriptors = {file.get()};
+  std::shared_ptr<DataSocket> responses;
+  Descriptor clients_end(-1);
+  if (rendezvous.wants_response_socket()) {
+    responses = std::make_shared<DataSocket>(runtime.io, waker, wake);
+    descriptors.push_back((clients_end = responses->ConnectPair()).get());
+  }
+  if (!SendWithDescriptors(socket.get(), rendezvous.greeting(), descriptors)) return nullptr;
+  return std::unique_ptr<SharedMemoryWriter>(
+      new SharedMemoryWriter(std::move(socket), *std::move(memory), rendezvous.answer(),
+                             std::move(responses), waker, std::move(wake)));
 }
 
 SharedMemoryWriter::SharedMemoryWriter(Descriptor socket, std::shared_ptr<SharedMemory> memory,
-                                       std::string answer, Waker& waker, std::function<void()> wake)
+                                       std::string answer,
+                                       std::shared_ptr<DataSocket> response_socket, Waker& waker,
+                                       std::function<void()> wake)
     : socket_(std::move(socket)),
       memory_(std::move(memory)),
       answer_(std::move(answer)),
+      response_socket_(std::move(response_socket)),
       waker_(waker),
       wake_(std::move(wake)) {}
+
+SharedMemoryWriter::~SharedMemoryWriter() {
+  HangUp();
+  if (response_socket_ != nullptr) response_socket_->Close();
+}
 
 bool SharedMemoryWriter::IsClientBehind() const {
   return memory_ != nullptr &&
@@ -100,7 +119,8 @@ void SharedMemoryWriter::Collect() {
     if (size < static_cast<ssize_t>(sizeof(int64_t))) return HangUp();
     if (!answer_.empty()) {
       const std::string_view answer(reinterpret_cast<char*>(numbers.data()), size);
-      if (answer != std::exchange(answer_, "")) return HangUp();
+      if (answer != answer_) return HangUp();
+      answer_.clear();
       continue;
     }
     returned_receipt_ = std::clamp(numbers[0], returned_receipt_, last_receipt_);
@@ -127,6 +147,7 @@ void SharedMemoryWriter::HangUp() {
   if (memory_ == nullptr) return;
   std::exchange(memory_, nullptr)->Close();
   held_by_client_.clear();
+  if (!answer_.empty() && response_socket_ != nullptr) response_socket_->Close();
   waker_.Forget(socket_.get());
   socket_ = Descriptor(-1);
 }

@@ -96,7 +96,7 @@ def test_the_cpp_client(daemon, data):
     spec.write_bytes(LARGE.to_proto().SerializeToString())
     report = run_cli("bench", spec, f"--server={daemon.address}", "--transport=network").stdout
     assert "on a plain socket" in report
-    assert " 0 B on a plain socket" not in report
+    assert " 0 bytes on a plain socket" not in report
 
 
 def test_a_fleet(start_daemon):

@@ -84,15 +84,16 @@ def test_a_request_that_is_not_a_message(daemon):
     assert caught.value.code() == grpc.StatusCode.INVALID_ARGUMENT
 
 
-def test_a_slow_reader_still_gets_everything_before_an_error(client):
-    stream = client.stream(fl.range(10**6).map(lambda x: x // (x - 300_000)).batch(1000))
-    eventually(
-        lambda: stream.id not in [open_stream.stream_id for open_stream in client.status().streams]
-    )
-    batches = []
-    with raises("INVALID_ARGUMENT"):
-        batches.extend(stream)
-    assert len(batches) == 300
+@pytest.mark.parametrize(("transport", "count"), [("grpc", 300), ("auto", 10)])
+def test_a_slow_reader_still_gets_everything_before_an_error(daemon, transport, count):
+    dataset = fl.range(10**6).map(lambda x: x // (x - 1000 * count)).batch(1000)
+    with fl.connect(daemon.address, transport=transport) as client:
+        stream = client.stream(dataset)
+        eventually(lambda: stream.id not in [each.stream_id for each in client.status().streams])
+        batches = []
+        with raises("INVALID_ARGUMENT"):
+            batches.extend(stream)
+    assert len(batches) == count
 
 
 @pytest.mark.parametrize("failing", [None, "order", "values"])

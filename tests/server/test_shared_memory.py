@@ -7,7 +7,6 @@ import os
 import pathlib
 import random
 import re
-import socket
 import subprocess
 import sys
 
@@ -16,10 +15,10 @@ import numpy as np
 import pytest
 
 import feedline as fl
-from feedline._transport import assembler
 from feedline.v1 import service_pb2
 from tests.support.daemon import eventually
 from tests.support.namespaces import NAMESPACES, needs_namespaces
+from tests.support.own_client import OwnClient
 from tests.support.values import plain
 
 WIDTH = 16384
@@ -192,41 +191,8 @@ print(os.waitpid(child, 0)[1], is_batch(kept, 301), is_batch(next(stream), 602))
         assert trainer.stdout.read().strip() == "0 True True"
 
 
-class OwnClient:
-    """Speaks the protocol itself, to get it wrong."""
-
-    def __init__(self, daemon, batches=50):
-        self.rendezvous = service_pb2.Rendezvous(
-            name=os.urandom(16), greeting=os.urandom(16), answer=os.urandom(16)
-        )
-        request = service_pb2.StreamRequest(
-            pipeline=counting(batches).to_proto(), epochs=1, rendezvous=self.rendezvous
-        )
-        with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
-            listener.bind("\0feedline-" + self.rendezvous.name.hex())
-            listener.listen()
-            self.channel = grpc.insecure_channel(daemon.address)
-            method = self.channel.unary_stream("/feedline.v1.Feedline/Stream")
-            self.envelopes = (
-                assembler.split_response(response)[0]
-                for response in method(request.SerializeToString(), timeout=60)
-            )
-            self.size = next(self.envelopes).header.shared_memory_bytes
-            self.socket = listener.accept()[0]
-        greeting, [self.file] = socket.recv_fds(self.socket, 16, 1)[:2]
-        assert greeting == self.rendezvous.greeting
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *exception):
-        os.close(self.file)
-        self.socket.close()
-        self.channel.close()
-
-
 def test_the_memory_has_no_name_or_permissions_and_keeps_its_size(daemon):
-    with OwnClient(daemon) as own:
+    with OwnClient(daemon, counting(50)) as own:
         status = os.fstat(own.file)
         assert (status.st_nlink, status.st_mode & 0o777, status.st_size) == (0, 0, own.size)
         with pytest.raises(PermissionError):
@@ -234,7 +200,7 @@ def test_the_memory_has_no_name_or_permissions_and_keeps_its_size(daemon):
 
 
 def test_nothing_is_lent_to_a_socket_that_lacks_the_answer(daemon):
-    with OwnClient(daemon) as own:
+    with OwnClient(daemon, counting(50)) as own:
         own.socket.send(bytes(16))
         parts = [batch.parts[0] for envelope in own.envelopes for batch in envelope.batches]
         assert [(part.size, part.lent_size) for part in parts] == [(BATCH_BYTES, 0)] * 50
@@ -242,7 +208,7 @@ def test_nothing_is_lent_to_a_socket_that_lacks_the_answer(daemon):
 
 
 def test_returns_that_make_no_sense_harm_nothing(daemon):
-    with OwnClient(daemon) as own:
+    with OwnClient(daemon, counting(50)) as own:
         own.socket.send(own.rendezvous.answer)
         count = 0
         for envelope in own.envelopes:

@@ -84,9 +84,41 @@ class GrpcCall final : public Call {
   }
 
  private:
+  bool ReadFromCall(v1::StreamResponse& response) {
+    return is_fetch_ ? fetch_->Read(&response) : stream_->Read(&response);
+  }
+
+  // Returns false if the response socket ends before all of a response has come.
+  bool ReceiveResponseBytes() {
+    int64_t size = 0;
+    if (!responses_->Receive(reinterpret_cast<char*>(&size), sizeof size)) return false;
+    response_bytes_.resize(size);
+    return responses_->Receive(response_bytes_.data(), size);
+  }
+
+  // Only gRPC notices a daemon that has frozen, and only while a thread reads from the call.
+  void WatchCall() {
+    call_read_ = std::async(std::launch::async, [this] {
+      const bool has_response = ReadFromCall(call_response_);
+      responses_->Shut();
+      return has_response;
+    });
+  }
+
   // Reads the next response. If there is none, it sets `end_` and returns false.
   bool Read() {
-    if (is_fetch_ ? fetch_->Read(&response_) : stream_->Read(&response_)) return true;
+    if (call_read_.valid()) {
+      if (ReceiveResponseBytes()) {
+        if (response_.ParseFromString(response_bytes_)) return true;
+        Fail(absl::InternalError("the daemon sent a malformed response"));
+        return false;
+      }
+      const bool has_response = call_read_.get();
+      response_ = std::move(call_response_);
+      if (has_response) return true;
+    } else if (ReadFromCall(response_)) {
+      return true;
+    }
     const std::lock_guard lock(writing_);
     is_finished_ = true;
     end_ = FromGrpc(is_fetch_ ? fetch_->Finish() : stream_->Finish(), context_);
@@ -102,8 +134,9 @@ class GrpcCall final : public Call {
       header_ = envelope.header();
       const int64_t shared_bytes = header_.shared_memory_bytes();
       if (shared_bytes == 0) shared_memory_ = nullptr;
-      if (shared_memory_ != nullptr && !shared_memory_->Accept(shared_bytes))
+      if (shared_memory_ != nullptr && !shared_memory_->Accept(shared_bytes, responses_))
         return Fail(absl::InternalError("the daemon's shared memory did not arrive"));
+      if (responses_ != nullptr) WatchCall();
       assembler_.emplace(header_.description().element_spec(), shared_memory_);
       if (!header_.data_socket_ticket().empty()) {
         const std::lock_guard lock(reporting_);
@@ -184,6 +217,13 @@ class GrpcCall final : public Call {
   std::mutex reporting_;
   std::unique_ptr<DataSocket> socket_;
   v1::StreamReport report_;
+
+  std::unique_ptr<DataSocket> responses_;
+  std::string response_bytes_;
+  // What the call gives after the response socket has ended. Declared last, as it ends a thread
+  // that uses the other members.
+  v1::StreamResponse call_response_;
+  std::future<bool> call_read_;
 };
 
 }  // namespace

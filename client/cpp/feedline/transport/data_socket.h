@@ -7,8 +7,8 @@
 
 namespace feedline::client {
 
-// The client's end of a stream's data socket. docs/protocol.md has the exchange. One thread reads,
-// and any may call Shut.
+// The client's end of a stream's data socket or response socket. docs/protocol.md has the
+// exchanges. One thread reads, and any may call Shut.
 class DataSocket {
  public:
   // Starts to connect to `peer`, which is as gRPC names it. Null if that fails at once.
@@ -23,7 +23,7 @@ class DataSocket {
   void Claim();
   // Returns false if the connection ends or falls silent first.
   bool Receive(char* bytes, int64_t size) const;
-  // Makes Receive fail.
+  // Makes Receive fail, after the bytes that have already come.
   void Shut() const;
 
  private:

@@ -1,5 +1,6 @@
 #include "feedline/transport/shared_memory.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/random.h>
@@ -34,21 +35,21 @@ bool MakeSecret(std::string& secret) {
   return getrandom(secret.data(), kSecretBytes, 0) == kSecretBytes;
 }
 
-// Returns whether the message is `greeting`. `file` gets the descriptor that came with it.
-bool ReceiveGreeting(int socket, const std::string& greeting, int& file) {
+// Returns whether the message is `greeting`. `files` gets the descriptors that came with it: the
+// memory's and the response socket's. The first stays -1 unless there was room for all.
+bool ReceiveGreeting(int socket, const std::string& greeting, std::array<int, 2>& files) {
   std::string text(kSecretBytes, '\0');
   iovec content = {text.data(), text.size()};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof file)> control = {};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof files)> control = {};
   msghdr message = {.msg_iov = &content,
                     .msg_iovlen = 1,
                     .msg_control = control.data(),
-                    .msg_controllen = CMSG_LEN(sizeof file)};
+                    .msg_controllen = CMSG_LEN(sizeof files)};
   if (recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) <= 0) return false;
-  if (const cmsghdr* rights = CMSG_FIRSTHDR(&message); rights != nullptr &&
-                                                       rights->cmsg_type == SCM_RIGHTS &&
-                                                       rights->cmsg_len == CMSG_LEN(sizeof file)) {
-    std::memcpy(&file, CMSG_DATA(rights), sizeof file);
-  }
+  const cmsghdr* const rights = CMSG_FIRSTHDR(&message);
+  if (rights != nullptr && rights->cmsg_type == SCM_RIGHTS)
+    std::memcpy(files.data(), CMSG_DATA(rights), rights->cmsg_len - CMSG_LEN(0));
+  if ((message.msg_flags & MSG_CTRUNC) != 0 && files[0] >= 0) close(std::exchange(files[0], -1));
   return text == greeting;
 }
 
@@ -63,6 +64,7 @@ std::shared_ptr<SharedMemoryReader> SharedMemoryReader::Listen(v1::Rendezvous& r
       !MakeSecret(*rendezvous.mutable_answer())) {
     return nullptr;
   }
+  rendezvous.set_wants_response_socket(true);
   const int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
   std::shared_ptr<SharedMemoryReader> shared_memory(new SharedMemoryReader(listener, rendezvous));
   const std::string path = "feedline-" + absl::BytesToHexString(rendezvous.name());
@@ -79,7 +81,7 @@ SharedMemoryReader::~SharedMemoryReader() {
   if (memory_ != nullptr) munmap(memory_, size_);
 }
 
-bool SharedMemoryReader::Accept(int64_t size) {
+bool SharedMemoryReader::Accept(int64_t size, std::unique_ptr<DataSocket>& responses) {
   // Anyone on the host can connect, but only the daemon knows the greeting.
   for (int tries = 0; tries <= kBacklog; ++tries) {
     const int connection = accept4(socket_, nullptr, nullptr, SOCK_CLOEXEC);
@@ -88,8 +90,10 @@ bool SharedMemoryReader::Accept(int64_t size) {
       CloseSocket();
       return true;
     }
-    int file = -1;
-    const bool is_daemon = ReceiveGreeting(connection, rendezvous_.greeting(), file);
+    std::array files = {-1, -1};
+    const bool is_daemon = ReceiveGreeting(connection, rendezvous_.greeting(), files);
+    const auto [file, response_file] = files;
+    auto offered = response_file >= 0 ? std::make_unique<DataSocket>(response_file, "") : nullptr;
     void* const memory =
         is_daemon ? mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0) : MAP_FAILED;
     if (file >= 0) close(file);
@@ -103,8 +107,12 @@ bool SharedMemoryReader::Accept(int64_t size) {
     }
     const timeval timeout = {.tv_sec = kSharedMemorySendSeconds};
     setsockopt(socket_, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
-    if (memory_ == nullptr || !Send(socket_, rendezvous_.answer().data(), kSecretBytes))
+    if (memory_ == nullptr || !Send(socket_, rendezvous_.answer().data(), kSecretBytes)) {
       CloseSocket();
+    } else if (offered != nullptr) {
+      fcntl(response_file, F_SETFL, 0);
+      responses = std::move(offered);
+    }
     return true;
   }
   return false;

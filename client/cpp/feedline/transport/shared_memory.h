@@ -9,6 +9,7 @@
 #include <mutex>
 #include <vector>
 
+#include "feedline/transport/data_socket.h"
 #include "feedline/v1/service.pb.h"
 
 namespace feedline::client {
@@ -25,8 +26,8 @@ class SharedMemoryReader : public std::enable_shared_from_this<SharedMemoryReade
   ~SharedMemoryReader();
 
   // Maps the memory, after the stream's header. Returns false if the daemon has not connected.
-  // After other failures, batches come over gRPC.
-  bool Accept(int64_t size);
+  // After other failures, batches come over gRPC. Sets `responses` if they come on a socket.
+  bool Accept(int64_t size, std::unique_ptr<DataSocket>& responses);
   // A region, which is released when the last copy of the pointer is dropped. Null if it is out of
   // bounds.
   std::shared_ptr<char> View(int64_t offset, int64_t size);

@@ -17,6 +17,7 @@ from feedline._transport.daemons import Daemons
 from feedline._transport.damage_log import DamageLog
 from feedline._transport.data_socket import DataSocket
 from feedline._transport.interrupts import close_if_abandoned
+from feedline._transport.response_socket import ResponseSocket
 from feedline._transport.shared_memory import SharedMemoryReader
 from feedline.v1 import service_pb2
 
@@ -54,6 +55,7 @@ class Call:
         opening.MergeFrom(request)
         self._rpc: Any = None
         self._socket: DataSocket | None = None
+        self._responses: ResponseSocket | None = None
         try:
             if is_fetch:
                 self._requests.put(service_pb2.FetchRequest(open=opening).SerializeToString())
@@ -67,7 +69,7 @@ class Call:
                 raise Error("INTERNAL", "the daemon sent no stream header")
             self.header: service_pb2.StreamHeader = first[0].header
             if self._shared_memory and self.header.shared_memory_bytes:
-                self._shared_memory.accept(self.header.shared_memory_bytes)
+                self._listen_to(self._shared_memory.accept(self.header.shared_memory_bytes))
             elif self._shared_memory:
                 self._shared_memory.close()
             if ticket := self.header.data_socket_ticket:
@@ -112,11 +114,18 @@ class Call:
             rpc.cancel()
             _unclosed_rpcs.discard(rpc)
         self._requests.put(None)
-        socket, self._socket = self._socket, None
-        if socket:
+        sockets, self._socket, self._responses = (self._socket, self._responses), None, None
+        for socket in filter(None, sockets):
             socket.shut()
         if self._shared_memory:
             self._shared_memory.close()
+
+    def _listen_to(self, responses: ResponseSocket | None) -> None:
+        if responses and (rpc := self._rpc) is not None:
+            self._responses = responses
+            # Only gRPC notices a daemon that has frozen.
+            if not rpc.add_callback(responses.shut):
+                responses.shut()
 
     def _receive_from_socket(self) -> None:
         socket = self._socket
@@ -141,13 +150,18 @@ class Call:
         raise Error("UNAVAILABLE", "the stream's data socket was lost")
 
     def _receive(self) -> tuple[service_pb2.Envelope, memoryview] | None:
-        if (rpc := self._rpc) is None:
+        # In the opposite order to `close`, so that closing can't look like the socket's end.
+        responses, rpc = self._responses, self._rpc
+        if rpc is None:
             raise Error("CANCELLED", "the stream is closed")
-        try:
-            message = next(rpc, None)
-        except grpc.RpcError as error:
-            self._show_progress("")
-            raise with_users_type(from_rpc(error)) from None
+        message = responses.receive() if responses else None
+        if message is None:
+            self._responses = None
+            try:
+                message = next(rpc, None)
+            except grpc.RpcError as error:
+                self._show_progress("")
+                raise with_users_type(from_rpc(error)) from None
         if message is None:
             self._show_progress("")
             return None

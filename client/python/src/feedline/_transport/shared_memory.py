@@ -16,6 +16,7 @@ import numpy as np
 from feedline._base.error import Error
 from feedline._base.tensors import Array
 from feedline._transport import memory_mapping, settings
+from feedline._transport.response_socket import ResponseSocket
 from feedline.v1 import service_pb2
 
 _SECRET_BYTES = 16
@@ -48,7 +49,9 @@ class SharedMemoryReader:
 
     def __init__(self) -> None:
         name, greeting, answer = (os.urandom(_SECRET_BYTES) for _ in range(3))
-        self.rendezvous = service_pb2.Rendezvous(name=name, greeting=greeting, answer=answer)
+        self.rendezvous = service_pb2.Rendezvous(
+            name=name, greeting=greeting, answer=answer, wants_response_socket=True
+        )
         # The first is cleared on closing. The second is weak, and works while any array lives.
         self._memory: Any = None
         self._mapped: Callable[[], Any] = lambda: None
@@ -64,16 +67,25 @@ class SharedMemoryReader:
             self._socket.close()
             raise
 
-    def accept(self, size: int) -> None:
+    def accept(self, size: int) -> ResponseSocket | None:
         """Maps the memory, after the stream's header. If that fails, batches come over gRPC."""
+        files: list[int] = []
         try:
             with self._socket as listener:
                 self._socket, files = self._find_daemon(listener)
-            self._map(files, size)
+            if not files:
+                raise OSError("there was no room for the descriptors")
+            responses = ResponseSocket(files.pop()) if len(files) > 1 else None
+            self._map(files[0], size)
             self._socket.settimeout(settings.SHARED_MEMORY_SEND_SECONDS)
             self._socket.send(self.rendezvous.answer, socket.MSG_NOSIGNAL)
+            return responses
         except OSError:
             self._socket.close()
+            return None
+        finally:
+            for file in files:
+                os.close(file)
 
     def view(self, offset: int, size: int, shape: Sequence[int], dtype: np.dtype[Any]) -> Array:
         """An array over a region, which is released when the array and its views are gone."""
@@ -114,13 +126,8 @@ class SharedMemoryReader:
             free_from = region.end
         memory_mapping.discard(memory, free_from, len(memory))
 
-    def _map(self, files: list[int], size: int) -> None:
-        if not files:
-            raise OSError("there was no room for the descriptor")
-        try:
-            self._memory = memory_mapping.map_file(files[0], size)
-        finally:
-            os.close(files[0])
+    def _map(self, file: int, size: int) -> None:
+        self._memory = memory_mapping.map_file(file, size)
         self._mapped = weakref.ref(self._memory)
         self._memory.reader = self  # Keeps this reader alive for as long as any array is.
         key, readers = id(self), _readers
@@ -135,13 +142,17 @@ class SharedMemoryReader:
                 break
             connection.setblocking(False)
             files: list[int] = []
+            is_daemon = False
             with contextlib.suppress(OSError):
-                greeting, files = socket.recv_fds(connection, _SECRET_BYTES, 1)[:2]
-                if greeting == self.rendezvous.greeting:
+                greeting, files, flags, _ = socket.recv_fds(connection, _SECRET_BYTES, 2)
+                is_daemon = greeting == self.rendezvous.greeting
+                if is_daemon and not flags & socket.MSG_CTRUNC:
                     return connection, files
-            connection.close()
             for file in files:
                 os.close(file)
+            if is_daemon:
+                return connection, []
+            connection.close()
         raise Error("INTERNAL", "the daemon's shared memory did not arrive")
 
     def _release(self, region: _Region) -> None:

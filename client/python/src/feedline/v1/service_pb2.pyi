@@ -270,14 +270,16 @@ class PlanNode(_message.Message):
     def __init__(self, name: _Optional[str] = ..., op: _Optional[str] = ..., details: _Optional[str] = ..., inputs: _Optional[_Iterable[int]] = ..., element_spec: _Optional[_Union[_tensor_pb2.ElementSpec, _Mapping]] = ..., cardinality: _Optional[int] = ..., classes: _Optional[_Iterable[bytes]] = ...) -> None: ...
 
 class Rendezvous(_message.Message):
-    __slots__ = ["answer", "greeting", "name"]
+    __slots__ = ["answer", "greeting", "name", "wants_response_socket"]
     ANSWER_FIELD_NUMBER: _ClassVar[int]
     GREETING_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
+    WANTS_RESPONSE_SOCKET_FIELD_NUMBER: _ClassVar[int]
     answer: bytes
     greeting: bytes
     name: bytes
-    def __init__(self, name: _Optional[bytes] = ..., greeting: _Optional[bytes] = ..., answer: _Optional[bytes] = ...) -> None: ...
+    wants_response_socket: bool
+    def __init__(self, name: _Optional[bytes] = ..., greeting: _Optional[bytes] = ..., answer: _Optional[bytes] = ..., wants_response_socket: bool = ...) -> None: ...
 
 class StatusRequest(_message.Message):
     __slots__ = []
