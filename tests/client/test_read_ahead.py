@@ -1,6 +1,7 @@
 """The Python client receives in the background, and its cursor stays with the trainer."""
 
 import itertools
+import math
 import subprocess
 import sys
 import threading
@@ -8,8 +9,9 @@ import threading
 import pytest
 
 import feedline as fl
+from feedline._client import read_ahead
 from tests.support.daemon import eventually, settled
-from tests.support.values import plain, read
+from tests.support.values import plain, raises, read
 
 # 4 MB each, so that no two share a reply.
 LARGE = fl.range(1000).map(lambda x: fl.fill([2**19], x * 2**40 + 1))
@@ -45,7 +47,7 @@ def test_the_next_batch_is_prepared_meanwhile_and_not_many_more(daemon, transpor
 def test_retries_that_ran_out_during_a_pause_are_no_error(start_daemon):
     dataset = LARGE.take(40).map(lambda x: x[: 2**18])
     first = start_daemon()
-    with fl.connect(first.address, retry_timeout=0.5) as client:
+    with fl.connect(first.address, retry_timeout=0.5, transport="network") as client:
         stream = client.stream(dataset)
         got = [next(stream)[0]]
         first.kill()
@@ -61,6 +63,42 @@ def next_delivery_fails(stream):
     result = outcome.get()
     outcome.put(result)
     return result[0][1] is not None
+
+
+@pytest.fixture
+def all_light(monkeypatch):
+    monkeypatch.setattr(read_ahead, "_LIGHT_SECONDS", math.inf)
+
+
+@pytest.mark.parametrize(("transport", "is_here"), [("auto", True), ("network", False)])
+@pytest.mark.usefixtures("all_light")
+def test_only_light_batches_from_this_host_skip_the_thread(daemon, transport, is_here):
+    with fl.connect(daemon.address, transport=transport) as client:
+        stream = client.stream(LARGE)
+        next(stream)
+        assert (stream._ahead._coming is None) == is_here
+        # The daemon is held back either way.
+        assert settled(lambda: client.status().streams[-1].report.batches_sent) < 20
+
+
+@pytest.mark.usefixtures("all_light")
+def test_light_batches_go_on_after_a_restart_and_end_with_their_error(start_daemon):
+    dataset = LARGE.map(lambda x: x[: 2**18] + 0 * (1 // (x[0] // 2**40 - 60)))
+    first = start_daemon()
+    with fl.connect(first.address) as client:
+        stream = client.stream(dataset)
+        got = [next(stream)[0] for _ in range(10)]
+        first.kill()
+        start_daemon(listen=[f"--listen={first.address}"])
+        with raises("INVALID_ARGUMENT", "zero"):
+            got.extend(batch[0] for batch in stream)
+    assert [int(x) >> 40 for x in got] == list(range(60))
+
+
+@pytest.mark.usefixtures("all_light")
+def test_a_long_wait_for_a_light_batch_is_not_the_end(client):
+    rare = fl.range(3 * 10**7).filter(lambda x: x % 10**7 == 0)
+    assert read(client, rare) == [0, 10**7, 2 * 10**7]
 
 
 def test_the_cursor_is_that_of_the_last_batch_taken(client):

@@ -30,7 +30,10 @@ def choose_source(request: service_pb2.StreamRequest, daemons: int, has_batch: b
 
 
 class BatchSource(Protocol):
-    """The main thread may call only `reports`: see _transport/interrupts.py."""
+    """The main thread may call only `reports`: see _transport/interrupts.py.
+
+    It may also call a FailoverSource's `next_soon` and `poll`, which take no lock.
+    """
 
     # The header of one of its calls, and the daemon that sent it.
     header: service_pb2.StreamHeader

@@ -57,6 +57,13 @@ class FailoverSource:
                 self._retry.batch_received()
             return received
 
+    def next_soon(self) -> ReceivedBatch | None:
+        """As that of Call. After None, `next` finds out what is the matter."""
+        if received := self.call.next_soon():
+            self._cursor = received[1]
+            self._retry.batch_received()
+        return received
+
     def poll(self) -> ReceivedBatch | None:
         # It came with a batch of `next`, which has told the retries of the progress.
         if received := self.call.poll():

@@ -1,6 +1,7 @@
 """One Stream or Fetch call to one daemon."""
 
 import collections
+import functools
 import queue
 import threading
 import time
@@ -16,10 +17,13 @@ from feedline._transport.assembler import ReceivedBatch
 from feedline._transport.daemons import Daemons
 from feedline._transport.damage_log import DamageLog
 from feedline._transport.data_socket import DataSocket
-from feedline._transport.interrupts import close_if_abandoned
+from feedline._transport.interrupts import close_if_abandoned, shielded
 from feedline._transport.response_socket import ResponseSocket
 from feedline._transport.shared_memory import SharedMemoryReader
 from feedline.v1 import service_pb2
+
+# Several times as long as a daemon gathers quick batches.
+_SOON_MILLISECONDS = 20
 
 # Open calls are kept alive here. The garbage collector would cancel them on whichever thread it
 # interrupts, which may be inside grpcio and hold a lock that closing the same stream needs.
@@ -101,6 +105,21 @@ class Call:
             self._assembler.add(*response)
         return assembled
 
+    @property
+    def has_response_socket(self) -> bool:
+        return self._responses is not None
+
+    def next_soon(self) -> ReceivedBatch | None:
+        """The next batch, if it comes on the response socket shortly. Safe to interrupt."""
+        while (assembled := self._assembler.pop()) is None:
+            responses = self._responses
+            if not responses or not responses.is_readable(_SOON_MILLISECONDS):
+                return None
+            if (message := responses.receive()) is None:
+                return None
+            self._assembler.add(*self._unpack(message))
+        return assembled
+
     def poll(self) -> ReceivedBatch | None:
         return self._assembler.pop()
 
@@ -114,7 +133,8 @@ class Call:
             rpc.cancel()
             _unclosed_rpcs.discard(rpc)
         self._requests.put(None)
-        sockets, self._socket, self._responses = (self._socket, self._responses), None, None
+        sockets: list[DataSocket | ResponseSocket | None] = [self._socket, self._responses]
+        self._socket = self._responses = None
         for socket in filter(None, sockets):
             socket.shut()
         if self._shared_memory:
@@ -165,23 +185,31 @@ class Call:
         if message is None:
             self._show_progress("")
             return None
+        return self._unpack(message)
+
+    def _unpack(self, message: bytes) -> tuple[service_pb2.Envelope, memoryview]:
         self.arrival = time.monotonic()
         if socket := self._socket:
             socket.claim()
         envelope, payload = assembler.split_response(message)
         if envelope.receipt and self._shared_memory:
             self._shared_memory.acknowledge(envelope.receipt)
-        if self._shows_progress and envelope.batches:
+        if self._shows_progress or envelope.HasField("report"):
+            # Logging takes locks.
+            shielded(functools.partial(self._tell_news, envelope, bool(payload)))
+        return envelope, payload
+
+    def _tell_news(self, envelope: service_pb2.Envelope, has_payload: bool) -> None:
+        if envelope.batches:
             self._show_progress("")
         if envelope.HasField("report"):
             # A short stream's last report may come without a batch too, but is no sign of a wait.
-            is_waiting = not envelope.batches and not payload and envelope.report.seconds >= 1
+            is_waiting = not envelope.batches and not has_payload and envelope.report.seconds >= 1
             if is_waiting and envelope.report.progress != self.report.progress:
                 self._show_progress(envelope.report.progress)
             if self._damage:
                 self._damage.add(envelope.report, self.report)
             self.report = envelope.report
-        return envelope, payload
 
     def _show_progress(self, text: str) -> None:
         if text or self._shows_progress:

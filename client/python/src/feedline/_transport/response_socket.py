@@ -1,6 +1,7 @@
 """The socket on which a daemon on the same host sends its responses, at less cost than gRPC's."""
 
 import contextlib
+import select
 import socket
 
 _SIZE_BYTES = 8
@@ -13,6 +14,12 @@ class ResponseSocket:
         self._socket = socket.socket(fileno=descriptor)
         self._socket.setblocking(True)
         self._socket.set_inheritable(False)
+        self._poller = select.poll()
+        self._poller.register(descriptor, select.POLLIN)
+
+    def is_readable(self, milliseconds: int) -> bool:
+        """Whether a response begins, or the socket ends, within that time."""
+        return bool(self._poller.poll(milliseconds))
 
     def receive(self) -> bytes | None:
         """The next response, or None if the socket ends before all of it has come."""
