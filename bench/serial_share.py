@@ -14,7 +14,7 @@ import feedline as fl
 
 # Reports come once a second, and the first second has the start-up.
 SECONDS = 2
-# What a stream reads ahead with 32 workers or more. The sizes of units and replies follow from it.
+# What a stream reads ahead with 16 workers. The sizes of units and replies follow from it.
 READ_AHEAD_BYTES = 64 << 20
 
 

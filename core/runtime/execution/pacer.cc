@@ -7,14 +7,16 @@
 namespace feedline {
 namespace {
 
-// A unit this large hides the cost of scheduling it, and still fits a core's cache.
-constexpr int64_t kUnitBytes = 1 << 20;
+// A unit this large hides the cost of ordering and scheduling it.
+constexpr int64_t kUnitBytes = 2 << 20;
 constexpr int64_t kUnitNanos = 500'000;
 constexpr int64_t kAutoPrefetchBatches = 2;
 // The order can keep only so many workers busy with quick units.
 constexpr int kMostQuickWorkers = 32;
 // A reply costs about the same however many batches it holds, and only one thread can write it.
 constexpr int64_t kUsualDeliveryBytes = 8 << 20;
+// In shared memory, replies are cheaper, and the few that a trainer holds should stay in the cache.
+constexpr int64_t kUsualLentBytes = 4 << 20;
 constexpr int64_t kMostDeliveryBytes = 16 << 20;
 // A batch's header and cursor. Counting them bounds the number of tiny batches.
 constexpr int64_t kBatchOverheadBytes = 512;
@@ -60,8 +62,10 @@ int64_t Pacer::prefetch_bytes() const {
                     execution_.read_ahead_bytes);
 }
 
-int64_t Pacer::delivery_bytes() const {
-  return std::clamp(prefetch_bytes() / 2 - bytes_per_batch_, kUsualDeliveryBytes / crowding(),
+int64_t Pacer::delivery_bytes(bool is_lent) const {
+  const int64_t usual = kUsualDeliveryBytes / crowding();
+  return std::clamp(prefetch_bytes() / 2 - bytes_per_batch_,
+                    is_lent ? std::min(usual, kUsualLentBytes) : usual,
                     kMostDeliveryBytes / crowding());
 }
 
@@ -87,9 +91,7 @@ void Pacer::Finished(int64_t batches, int64_t bytes, int64_t nanos) {
   ready_batches_ += batches;
   ready_bytes_ += bytes;
   bytes_per_batch_ = bytes / batches + kBatchOverheadBytes;
-  // With that many workers, what counts is the cost of ordering each unit, which they can't share.
-  const int64_t unit_bytes =
-      std::clamp(prefetch_bytes() / kMostQuickWorkers, kUnitBytes, 2 * kUnitBytes);
+  const int64_t unit_bytes = std::clamp(prefetch_bytes() / 4, kUnitBytes / 2, kUnitBytes);
   const int64_t fitting =
       std::min(unit_bytes / bytes_per_batch_, kUnitNanos / (nanos / batches + 1));
   are_units_quick_ = nanos < 2 * kUnitNanos;

@@ -36,8 +36,9 @@ class Pacer {
     return execution_.auto_parallel ? tuner_.calls() : execution_.parallel_calls;
   }
   int64_t prefetch_bytes() const;
-  // The most that one delivery should take, not counting its last batch.
-  int64_t delivery_bytes() const;
+  // The most that one delivery should take, not counting its last batch. `is_lent` says that its
+  // tensors are in shared memory.
+  int64_t delivery_bytes(bool is_lent) const;
   bool is_crowded() const { return crowding() > 1; }
   // `streams` is how many the daemon serves.
   void Tune(const Tuner::Times& times, int streams) {

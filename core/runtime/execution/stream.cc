@@ -74,7 +74,8 @@ class StreamScheduler final : public Stream,
     Delivery delivery;
     const Lock lock(mutex_);
     const int64_t now = MonotonicNanos();
-    max_bytes = std::min(max_bytes, pacer_.delivery_bytes());
+    const bool is_lent = destination_ != nullptr && destination_->memory != nullptr;
+    max_bytes = std::min(max_bytes, pacer_.delivery_bytes(is_lent));
     delivery.is_gathering = Gathers(max_bytes, now);
     if (delivery.is_gathering) max_bytes = 0;
     if (max_bytes > 0) delivery.batches.reserve(std::min(pacer_.ready_batches(), max_batches));

@@ -31,14 +31,15 @@ TEST(PacerTest, QuickUnitsKeepManyWorkersBusy) {
 }
 
 TEST(PacerTest, StreamsThatShareTheWorkersReadLessAhead) {
-  EXPECT_EQ(WarmPacer(64, /*streams=*/1).prefetch_bytes(), 64 << 20);
-  EXPECT_EQ(WarmPacer(64, /*streams=*/8).prefetch_bytes(), 16 << 20);
-  EXPECT_EQ(WarmPacer(64, /*streams=*/64).prefetch_bytes(), 2 << 20);
+  EXPECT_EQ(WarmPacer(64, /*streams=*/1).prefetch_bytes(), 128 << 20);
+  EXPECT_EQ(WarmPacer(64, /*streams=*/8).prefetch_bytes(), 32 << 20);
+  EXPECT_EQ(WarmPacer(64, /*streams=*/64).prefetch_bytes(), 4 << 20);
 }
 
 TEST(PacerTest, DeliveriesGrowWithTheWorkersUpToABound) {
-  EXPECT_EQ(WarmPacer(2, /*streams=*/1).delivery_bytes(), 8 << 20);
-  EXPECT_EQ(WarmPacer(256, /*streams=*/1).delivery_bytes(), 16 << 20);
+  EXPECT_EQ(WarmPacer(2, /*streams=*/1).delivery_bytes(/*is_lent=*/false), 8 << 20);
+  EXPECT_EQ(WarmPacer(2, /*streams=*/1).delivery_bytes(/*is_lent=*/true), 4 << 20);
+  EXPECT_EQ(WarmPacer(256, /*streams=*/1).delivery_bytes(/*is_lent=*/true), 16 << 20);
 }
 
 }  // namespace
