@@ -68,8 +68,12 @@ inline int64_t CountPacked(Kind kind, std::string_view bytes) {
 // Returns the end of what it wrote.
 inline char* DecodePacked(Kind kind, std::string_view bytes, char* out) {
   if (kind == Kind::kFloat) return std::copy(bytes.begin(), bytes.end(), out);
-  if (kind == Kind::kInt64)
-    return reinterpret_cast<char*>(DecodeVarints(bytes, reinterpret_cast<int64_t*>(out)));
+  if (kind == Kind::kInt64) {
+    auto* const numbers = reinterpret_cast<int64_t*>(out);
+    if (bytes.size() != 1) return reinterpret_cast<char*>(DecodeVarints(bytes, numbers));
+    *numbers = static_cast<uint8_t>(bytes[0]);
+    return out + sizeof *numbers;
+  }
   *reinterpret_cast<std::string_view*>(out) = bytes;
   return out + sizeof(std::string_view);
 }

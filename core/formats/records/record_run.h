@@ -52,6 +52,9 @@ class RecordRun {
     const int64_t offset = Start(record) + framing_.header_bytes;
     return {offset, Start(record + 1) - offset};
   }
+  void PrefetchStart(int64_t record) const {
+    if (starts_) __builtin_prefetch(starts_.get() + record * sizeof(int64_t));
+  }
   int64_t PayloadSize(int64_t record) const { return BodyOf(record).size - footer_bytes(); }
   int64_t footer_bytes() const { return framing_.checksum != nullptr ? 4 : 0; }
   const FileView* view() const { return extent_.mapping.get(); }

@@ -140,7 +140,9 @@ void FileView::Prefetch(int64_t offset, int64_t count) const {
   // Past this, the processor's own prefetcher has caught on.
   const int64_t end = offset + std::min<int64_t>(count, 1024);
   if (!is_mapped_) return;
-  for (offset -= offset % 64; offset < end; offset += 64) __builtin_prefetch(bytes_ + offset);
+  // These bytes are read only once, so they should not push batches out of the larger caches.
+  for (offset -= offset % 64; offset < end; offset += 64)
+    __builtin_prefetch(bytes_ + offset, /*for_writing=*/0, /*locality=*/0);
   __builtin_prefetch(bytes_ + sentinel_offset_);
 }
 

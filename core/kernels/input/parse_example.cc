@@ -14,6 +14,8 @@ namespace {
 
 using FeatureSpec = v1::ParseExample::Feature;
 
+constexpr size_t kExamplesAhead = 8;
+
 struct Feature {
   FeatureSpec::Kind kind;
   DType dtype;
@@ -225,7 +227,15 @@ struct ParseExample {
                                                                  sizeof(EncodedFeature)));
     auto* const found = reinterpret_cast<EncodedFeature*>(table.get());
     EncodedFeature* next = found;
-    for (const std::string_view example : input.all_values<std::string_view>()) {
+    const auto examples = input.all_values<std::string_view>();
+    for (size_t i = 0; i < examples.size(); ++i) {
+      // Each length says where the next field is, so a cache miss would hold up all that follows.
+      if (const size_t ahead = i + kExamplesAhead; ahead < examples.size()) {
+        __builtin_prefetch(examples[ahead].data());
+        __builtin_prefetch(examples[ahead].data() + examples[ahead].size());
+        __builtin_prefetch(found + ahead * stride, /*for_writing=*/1);
+      }
+      const std::string_view example = examples[i];
       if (!FindFeatures(example, keys, {next, keys.size()})) {
         return BadData("the record's {} bytes are not a tf.train.Example", example.size());
       }

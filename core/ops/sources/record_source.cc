@@ -117,9 +117,13 @@ StatusOr<Columns> EvaluateRecords(const RecordFormat& format, RowsView rows, All
   FL_ASSIGN_OR_RETURN(
       Column column,
       Column::Allocate(dtype, Layout(rows.size(), format.record.shape.dims()), memory));
+  // The index of shuffled records misses the CPU cache too.
+  constexpr int64_t kStartsAhead = 64;
   int64_t size = 0;
   std::vector<RecordRun::Body> bodies(rows.size());
   for (int64_t i = 0; i < rows.size(); ++i) {
+    if (const int64_t ahead = i + kStartsAhead; ahead < rows.size())
+      RunOf(rows[ahead]).PrefetchStart(rows[ahead].index);
     bodies[i] = RunOf(rows[i]).BodyOf(rows[i].index);
     size += bodies[i].size;
   }
