@@ -70,15 +70,15 @@ def all_light(monkeypatch):
     monkeypatch.setattr(read_ahead, "_LIGHT_SECONDS", math.inf)
 
 
-@pytest.mark.parametrize(("transport", "is_here"), [("auto", True), ("network", False)])
 @pytest.mark.usefixtures("all_light")
-def test_only_light_batches_from_this_host_skip_the_thread(daemon, transport, is_here):
-    with fl.connect(daemon.address, transport=transport) as client:
-        stream = client.stream(LARGE)
+def test_only_light_batches_from_this_host_skip_the_thread(daemon, client):
+    with client.stream(LARGE) as stream:
         next(stream)
-        assert (stream._ahead._coming is None) == is_here
-        # The daemon is held back either way.
+        assert stream._ahead._coming is None
         assert settled(lambda: client.status().streams[-1].report.batches_sent) < 20
+    with fl.connect(daemon.address, transport="network") as remote, remote.stream(LARGE) as stream:
+        next(stream)
+        assert stream._ahead._coming is not None
 
 
 @pytest.mark.usefixtures("all_light")
