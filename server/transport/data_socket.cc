@@ -69,12 +69,11 @@ void DataSocket::SendResponse(const grpc::ByteBuffer& response) {
     const Lock lock(mutex_);
     if (!is_dumped) failure_ = absl::InternalError("a response could not be written");
     if (is_closed_ || !is_dumped) return;
-    const auto add = [&](const void* bytes, size_t size) {
-      unsent_.push_back({Buffer(owner, static_cast<char*>(const_cast<void*>(bytes))),
-                         static_cast<int64_t>(size)});
-    };
-    add(&owner->size, sizeof owner->size);
-    for (const grpc::Slice& slice : owner->slices) add(slice.begin(), slice.size());
+    unsent_.push_back({Buffer(owner, reinterpret_cast<char*>(&owner->size)), sizeof owner->size});
+    for (const grpc::Slice& slice : owner->slices) {
+      auto* const bytes = reinterpret_cast<char*>(const_cast<uint8_t*>(slice.begin()));
+      unsent_.push_back({Buffer(owner, bytes), static_cast<int64_t>(slice.size())});
+    }
   }
   SendWhatFits(/*patience_milliseconds=*/0);
 }
