@@ -126,6 +126,15 @@ void FuzzFile(std::string_view input) {
 void FuzzExample(std::string_view input) {
   static const std::vector<std::string> keys = {"a", "bytes", "floats", "ints"};
   std::vector<EncodedFeature> features(keys.size());
+  // As two examples of one size, the last of which may have the frame of the first.
+  std::vector<std::string_view> halves(10, input.substr(0, input.size() / 2));
+  halves.back() = input.substr(input.size() / 2, input.size() / 2);
+  std::vector<EncodedFeature> table(halves.size() * keys.size());
+  if (const size_t good = FindFeaturesOfAll(halves, keys, table.data()); good > 0) {
+    const bool is_valid = FindFeatures(halves.back(), keys, features);
+    if (is_valid != (good == halves.size())) std::abort();
+    if (is_valid && !std::ranges::equal(features, std::span(table).last(keys.size()))) std::abort();
+  }
   if (!FindFeatures(input, keys, features)) return;
   HasFeatureList(input, keys[0]);
   ListFeatures(input);

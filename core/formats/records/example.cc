@@ -1,6 +1,7 @@
 #include "core/formats/records/example.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/base/endian.h"
 #include "core/formats/records/varints.h"
@@ -187,6 +188,73 @@ bool FindAnyFeatures(std::string_view example, std::span<const std::string> keys
       example, [&](std::string_view map) { return ForEachFirstField(map, read_entry); });
 }
 
+// All of an example but its values. If the features have fixed sizes, a writer repeats it in each
+// example, and comparing it takes a fraction of the time that parsing does.
+class Frame {
+ public:
+  // Matches nothing unless the example has the usual layout.
+  Frame(std::string_view example, std::span<const std::string> keys)
+      : first_(example), features_(keys.size()) {
+    std::string_view map;
+    if (example.size() < sizeof(uint64_t) || !IsOnly(example, 1, map)) return;
+    for (size_t begin = 0; !map.empty();) {
+      std::string_view entry;
+      std::string_view key;
+      std::string_view value;
+      if (!TakeUsual(map, 1, entry) || !TakeUsual(entry, 1, key) || !IsOnly(entry, 2, value))
+        return;
+      if (const auto wanted = std::ranges::find(keys, key); wanted != keys.end()) {
+        EncodedFeature& feature = features_[wanted - keys.begin()];
+        if (feature.is_bare || !ReadFeature(value, feature) || !feature.is_bare) return;
+        value = feature.list;
+      }
+      const size_t end = value.data() - example.data();
+      AddWords(std::exchange(begin, end + value.size()), end);
+    }
+    is_usual_ = !words_.empty();
+  }
+
+  // As FindFeatures, but false may also mean that the example has another frame.
+  bool Find(std::string_view example, EncodedFeature* found) const {
+    if (!is_usual_ || example.size() != first_.size()) return false;
+    uint64_t difference = 0;
+    for (const Word& word : words_)
+      difference |= (LoadLittleEndian<uint64_t>(&example[word.offset]) ^ word.bits) & word.mask;
+    if (difference != 0) return false;
+    for (EncodedFeature feature : features_) {
+      if (feature.is_bare)
+        feature.list = {example.data() + (feature.list.data() - first_.data()),
+                        feature.list.size()};
+      if (feature.kind == Kind::kInt64) feature.count = CountPacked(Kind::kInt64, feature.list);
+      if (feature.count < 0) return false;
+      *found++ = feature;
+    }
+    return true;
+  }
+
+ private:
+  struct Word {
+    size_t offset;
+    uint64_t bits;
+    uint64_t mask = 0;
+  };
+
+  void AddWords(size_t begin, size_t end) {
+    for (size_t byte = begin; byte < end; ++byte) {
+      if (words_.empty() || byte >= words_.back().offset + sizeof(uint64_t)) {
+        const size_t offset = std::min(byte, first_.size() - sizeof(uint64_t));
+        words_.push_back({offset, LoadLittleEndian<uint64_t>(&first_[offset])});
+      }
+      words_.back().mask |= uint64_t{0xFF} << 8 * (byte - words_.back().offset);
+    }
+  }
+
+  const std::string_view first_;
+  std::vector<EncodedFeature> features_;
+  std::vector<Word> words_;
+  bool is_usual_ = false;
+};
+
 }  // namespace
 
 bool FindFeatures(std::string_view example, std::span<const std::string> keys,
@@ -204,6 +272,25 @@ bool FindFeatures(std::string_view example, std::span<const std::string> keys,
     }
   }
   return FindAnyFeatures(example, keys, features);
+}
+
+size_t FindFeaturesOfAll(std::span<const std::string_view> examples,
+                         std::span<const std::string> keys, EncodedFeature* table) {
+  constexpr size_t kAhead = 8;
+  const bool may_be_alike = examples.size() > kAhead && examples[0].size() == examples[1].size();
+  const Frame frame(may_be_alike ? examples[0] : "", keys);
+  for (size_t i = 0; i < examples.size(); ++i, table += keys.size()) {
+    // Each length says where the next field is, so a cache miss would hold up all that follows.
+    if (i + kAhead < examples.size()) {
+      const std::string_view ahead = examples[i + kAhead];
+      __builtin_prefetch(ahead.data());
+      __builtin_prefetch(ahead.data() + ahead.size());
+      __builtin_prefetch(table + kAhead * keys.size(), /*for_writing=*/1);
+    }
+    if (!frame.Find(examples[i], table) && !FindFeatures(examples[i], keys, {table, keys.size()}))
+      return i;
+  }
+  return examples.size();
 }
 
 std::vector<std::string_view> ListFeatures(std::string_view example) {

@@ -25,6 +25,8 @@ struct EncodedFeature {
                                   : DType::kInt64;
   }
 
+  bool operator==(const EncodedFeature&) const = default;
+
   Kind kind = Kind::kMissing;
   // If set, `list` is just the bytes of its only field, as it nearly always is.
   bool is_bare = false;
@@ -35,6 +37,11 @@ struct EncodedFeature {
 // Fills one of `features` for each of `keys`. Returns false if the example is malformed.
 [[nodiscard]] bool FindFeatures(std::string_view example, std::span<const std::string> keys,
                                 std::span<EncodedFeature> features);
+
+// The same for many examples, each with its own `keys.size()` places in `table`. Returns how many
+// come before the first that is malformed.
+[[nodiscard]] size_t FindFeaturesOfAll(std::span<const std::string_view> examples,
+                                       std::span<const std::string> keys, EncodedFeature* table);
 
 // The example's keys, up to any malformed part.
 std::vector<std::string_view> ListFeatures(std::string_view example);

@@ -14,8 +14,6 @@ namespace {
 
 using FeatureSpec = v1::ParseExample::Feature;
 
-constexpr size_t kExamplesAhead = 8;
-
 struct Feature {
   FeatureSpec::Kind kind;
   DType dtype;
@@ -226,21 +224,9 @@ struct ParseExample {
     FL_ASSIGN_OR_RETURN(const Buffer table, call.memory.Allocate(input.layout().total() * stride *
                                                                  sizeof(EncodedFeature)));
     auto* const found = reinterpret_cast<EncodedFeature*>(table.get());
-    EncodedFeature* next = found;
     const auto examples = input.all_values<std::string_view>();
-    for (size_t i = 0; i < examples.size(); ++i) {
-      // Each length says where the next field is, so a cache miss would hold up all that follows.
-      if (const size_t ahead = i + kExamplesAhead; ahead < examples.size()) {
-        __builtin_prefetch(examples[ahead].data());
-        __builtin_prefetch(examples[ahead].data() + examples[ahead].size());
-        __builtin_prefetch(found + ahead * stride, /*for_writing=*/1);
-      }
-      const std::string_view example = examples[i];
-      if (!FindFeatures(example, keys, {next, keys.size()})) {
-        return BadData("the record's {} bytes are not a tf.train.Example", example.size());
-      }
-      next += stride;
-    }
+    if (const size_t good = FindFeaturesOfAll(examples, keys, found); good < examples.size())
+      return BadData("the record's {} bytes are not a tf.train.Example", examples[good].size());
     Columns parts;
     for (int64_t i = 0; i < stride; ++i) {
       const Status status =

@@ -45,5 +45,32 @@ TEST(Example, DecodesExactlyWhatItCountedInDamagedRecords) {
   EXPECT_LT(accepted, kTrials * 9 / 10);
 }
 
+// Examples of one size are compared with the first, and not parsed.
+TEST(Example, FindsTheSameInManyAsInEach) {
+  const std::vector<std::string> keys = {"b", "f", "i", "missing"};
+  const std::vector<std::string> entries = {
+      Entry("b", 1, "text"),         Entry("f", 2, "12345678"), Entry("i", 3, "\x01\xFF\x03"),
+      Entry("other", 3, "\x01\x02"), Entry("i", 3, "\x07"),     Entry("b", 1, "")};
+  std::mt19937 random(1);
+  for (int trial = 0; trial < 20'000; ++trial) {
+    std::string map;
+    for (int count = 0; count <= trial % 4; ++count) map += entries[random() % entries.size()];
+    std::vector<std::string> records(10, Field(1, map));
+    for (int damage = 0; damage < 3; ++damage) {
+      std::string& record = records[random() % records.size()];
+      record[random() % record.size()] = static_cast<char>(random());
+    }
+    const std::vector<std::string_view> examples(records.begin(), records.end());
+    std::vector<EncodedFeature> table(examples.size() * keys.size());
+    const size_t good = FindFeaturesOfAll(examples, keys, table.data());
+    for (size_t row = 0; row < std::min(good + 1, examples.size()); ++row) {
+      std::vector<EncodedFeature> alone(keys.size());
+      ASSERT_EQ(FindFeatures(examples[row], keys, alone), row < good) << trial;
+      ASSERT_TRUE(row == good || std::equal(alone.begin(), alone.end(), &table[row * keys.size()]))
+          << trial;
+    }
+  }
+}
+
 }  // namespace
 }  // namespace feedline
