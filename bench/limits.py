@@ -9,9 +9,10 @@ import time
 from collections.abc import Iterator
 from typing import Any, Literal
 
+import loopback
 from processes import CORES, cpu_seconds
 from servers import feedline_command, server
-from training import touch
+from training import touch, train
 from workloads import REPOSITORY, WINDOW
 
 import feedline as fl
@@ -57,6 +58,15 @@ def only_read(workload: str) -> fl.Dataset:
     return records.repeat().map(lambda record: (fl.strings.length(record),)).batch(LARGE_BATCH)
 
 
+def wire_rate(root: pathlib.Path) -> float:
+    dataset = fl.load(REPOSITORY / "config/pipelines/bench/wire.txtpb")
+    with (
+        server(feedline_command(root, "--share-window=0", "--cache-dir", "")) as (address, _),
+        fl.connect(address, transport="network") as client,
+    ):
+        return train(lambda _: client.stream(dataset), 1, 0, SECONDS / 2, SECONDS)["rate"]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data_root", type=pathlib.Path)
@@ -77,6 +87,17 @@ def main() -> None:
             cells = " | ".join(f"{seconds * 1e9:,.0f}" for seconds in costs)
             limit = float(f"{CORES / sum(costs[1:]):.2g}")
             print(f"| {title} | {name} | {cells} | {limit:,.0f} |", flush=True)
+    rates = [
+        (wire_rate(arguments.data_root), loopback.bare_rate(SECONDS), loopback.measure(SECONDS))
+        for _ in range(3 * arguments.runs)
+    ]
+    ours, bare, iperf3 = zip(*rates, strict=True)
+    medians = map(statistics.median, (ours, bare, [run["rate"] for run in iperf3]))
+    print(
+        "\n`wire`, examples/s: Feedline {:,.0f}, a bare socket {:,.0f}, iperf3 {:,.0f}".format(
+            *medians
+        )
+    )
 
 
 if __name__ == "__main__":
