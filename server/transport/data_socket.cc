@@ -22,6 +22,8 @@ constexpr size_t kMaxPiecesAtOnce = 256;
 constexpr int kMaxUnsentBytes = 1 << 20;
 // A trainer that keeps up makes room this soon, and is not worth two changes of thread.
 constexpr int kPatienceMilliseconds = 2;
+// The caller's thread may serve other streams too, which must not wait for a long copy.
+constexpr int64_t kMostBytesToSendHere = 256 << 10;
 
 }  // namespace
 
@@ -75,6 +77,7 @@ void DataSocket::SendResponse(const grpc::ByteBuffer& response) {
       unsent_.push_back({Buffer(owner, bytes), static_cast<int64_t>(slice.size())});
     }
   }
+  if (owner->size > kMostBytesToSendHere) return SendSoon();
   SendWhatFits(/*patience_milliseconds=*/0);
 }
 

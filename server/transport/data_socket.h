@@ -31,8 +31,8 @@ class DataSocket final : public std::enable_shared_from_this<DataSocket> {
   StatusOr<bool> IsSending();
   // Needs is_connected().
   void Send(std::vector<Framer::Bytes> pieces);
-  // Sends the response after its size, as far as there is room on this very thread. `wake` is
-  // called only if IsSending() is true afterwards. Needs IsSending() to be false.
+  // Sends the response after its size. Needs IsSending() to be false. A small one may go at once,
+  // on this thread, and `wake` is then not called.
   void SendResponse(const grpc::ByteBuffer& response);
   // Drops what has not been sent.
   void Close();
