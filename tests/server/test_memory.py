@@ -35,9 +35,11 @@ def test_stalled_streams_leave_room_for_new_ones(start_daemon):
         start_daemon("--memory-limit=96MiB", "--stream-memory-limit=96MiB").address
     ) as client:
         stalled = [client.stream(MEGABYTES.prefetch(100)) for _ in range(5)]
-        # Where it stops depends on what was in flight as it passed three quarters of the limit.
-        eventually(lambda: client.status().memory_bytes > 32 * 2**20)
-        assert settled(lambda: client.status().memory_bytes) < 90 * 2**20
+        # Where they stop depends on what was in flight as they passed three quarters of the limit.
+        while (held := settled(lambda: client.status().memory_bytes)) <= 32 * 2**20:
+            assert len(stalled) < 20
+            stalled.append(client.stream(MEGABYTES.prefetch(100)))
+        assert held < 90 * 2**20
         for stream in [client.stream(MEGABYTES), *stalled]:
             assert sum(1 for _ in stream) == 120
 
