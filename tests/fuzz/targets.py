@@ -128,7 +128,10 @@ def frames(data):
 
 def examples(data):
     ints = [0, 1, 300, -1, 2**40] * 9
-    return "example", [], [example(bytes=[b"a", b"bc"], floats=[1.5], ints=ints), example(ints=[7])]
+    mixed = example(bytes=[b"a", b"bc"], floats=[1.5], ints=ints)
+    # Its halves have one frame.
+    pair = b"".join(example(bytes=[b"a"], floats=[n / 2], ints=[n, 300], x=[n]) for n in (1, 2))
+    return "example", [], [mixed, example(ints=[7]), pair]
 
 
 def row_counts(data):
