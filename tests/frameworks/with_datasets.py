@@ -122,6 +122,26 @@ def test_a_tensor_dataset(options, workers):
     assert_same(list(DataLoader(dataset, num_workers=workers, **options)), expected)
 
 
+TENSORS = usual.TensorDataset(torch.arange(35.0).view(5, 7).T, torch.arange(7) > 2)
+PARTS = {
+    "a tensor": TENSORS.tensors[0],
+    "a split": usual.random_split(TENSORS, [5, 2], torch.Generator().manual_seed(0))[0],
+    "by a tensor": usual.Subset(TENSORS, torch.tensor([6, -2, 0, 0, 3])),
+    "by an array": usual.Subset(TENSORS, np.array([6, -2, 0, 0, 3], np.int32)),
+    "by slices": usual.Subset(TENSORS, [slice(i, i + 2) for i in range(5)]),
+    "twice": usual.Subset(usual.Subset(TENSORS, range(6, 0, -1)), np.array([4, 1, 5, 2, 2])),
+}
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_parts_of_a_tensor_dataset(part):
+    for options in {}, {"sampler": [np.int64(4), -1, 0, torch.tensor(2)]}:
+        expected = list(usual.DataLoader(PARTS[part], 3, **options))
+        assert_same(list(DataLoader(PARTS[part], 3, **options)), expected)
+    with pytest.raises(IndexError):
+        list(DataLoader(PARTS[part], 3, sampler=[0, 7]))
+
+
 @WORKERS
 def test_a_hugging_face_dataset(workers):
     table = datasets.Dataset.from_dict({"text": list("abcdefg"), "ids": [[i, i] for i in range(7)]})
@@ -218,6 +238,71 @@ def test_draws_depend_on_neither_workers_nor_batches():
     )
     drawn = [x for row in first + second + epochs(7, seed=4)[0] for x in row[1:] if x]
     assert len(set(drawn)) == len(drawn) == 3 * (60 * 5 + 2)
+
+
+def forked_draw(_):
+    with torch.random.fork_rng():
+        return torch.rand(()).item()
+
+
+def undone_draw(_):
+    state, drawn = random.getstate(), random.random()
+    random.setstate(state)
+    return drawn
+
+
+TRACELESS = {
+    "initial_seed": lambda _: torch.initial_seed(),
+    "late": lambda index: torch.random.initial_seed() if index % 20 == 19 else 0,
+    "method": lambda _: torch.default_generator.initial_seed(),
+    "get_state": lambda _: int(np.random.get_state()[1][5]),
+    "fork_rng": forked_draw,
+    "getstate": undone_draw,
+}
+
+
+def in_a_library(function):
+    """Its code is behind a name, where no search for generators goes."""
+    space = {"hidden": function}
+    exec(compile("def call(i): return hidden(i)", "/site-packages/library.py", "exec"), space)
+    return space["call"]
+
+
+@pytest.mark.parametrize(
+    ("name", "wrap"),
+    [(name, lambda function: function) for name in TRACELESS]
+    + [(name, in_a_library) for name in TRACELESS if name != "method"],
+)
+def test_a_look_at_a_generator_that_leaves_it_unchanged_sees_the_examples_seed(name, wrap):
+    def make(batch_size, workers=0):
+        return DataLoader(Made(40, wrap(TRACELESS[name])), batch_size, num_workers=workers, seed=1)
+
+    readers = torch.initial_seed, random.getstate
+    whole = flat(values(make(4)))
+    assert whole == flat(values(make(40))) == flat(values(make(3, workers=2)))
+    assert len(set(whole)) == (3 if name == "late" else 40)
+    (resumed := make(4)).load_state_dict(saved(started(make(4), 5)))
+    assert flat(values(resumed)) == whole[20:]
+    assert readers == (torch.initial_seed, random.getstate)
+
+
+@pytest.mark.parametrize("depth", [1, 3, 6])
+def test_a_generator_in_a_table_of_plain_rows_is_found(depth):
+    def read(own_seed):
+        held = random.Random(own_seed)
+        for _ in range(depth):
+            held = ({"rest": held}, 0)
+        rows = [(torch.zeros(1), {"label": np.int64(1)})] * 900 + [held]
+
+        def draw(_):
+            found = rows[-1]
+            for _ in range(depth):
+                found = found[0]["rest"]
+            return found.random()
+
+        return values(DataLoader(Made(20, draw), 4, seed=1))
+
+    assert read(1) == read(2)
 
 
 def noisy(examples):

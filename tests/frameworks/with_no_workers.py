@@ -33,8 +33,8 @@ def draw():
     return torch.rand(3000)[0].item(), random.random(), np.random.randn()
 
 
-def seed_trainer():
-    torch.manual_seed(1), random.seed(1), np.random.seed(1)
+def seed_trainer(seed=1):
+    torch.manual_seed(seed), random.seed(seed), np.random.seed(seed)
 
 
 def beside_a_trainer(read):
@@ -116,19 +116,27 @@ def test_a_fork_that_hangs_on_a_lock_is_made_again(monkeypatch):
     assert len(forked) > 1
 
 
-@pytest.mark.parametrize("normal", [lambda: random.gauss(0, 1), np.random.randn], ids=["py", "np"])
+NORMALS = {
+    "python": lambda: random.gauss(0, 1),
+    "numpy": np.random.randn,
+    "float32": lambda: torch.randn(()).item(),
+    "float64": lambda: torch.randn((), dtype=torch.float64).item(),
+}
+
+
+@pytest.mark.parametrize("normal", NORMALS.values(), ids=NORMALS)
 def test_a_late_draw_of_a_waiting_normal_number_is_noticed(normal):
     """It changes none of the generator's words."""
 
     def read(trainers_seed):
-        random.seed(trainers_seed), np.random.seed(trainers_seed), normal()
+        seed_trainer(trainers_seed), normal()
         dataset = Made(20, lambda index: normal() if index == 17 else 0.0)
         return values(DataLoader(dataset, 4, seed=1)), normal()
 
     (first, one), (second, other) = read(1), read(2)
     assert first == second
     for seed, after in (1, one), (2, other):
-        random.seed(seed), np.random.seed(seed), normal()
+        seed_trainer(seed), normal()
         assert normal() == after
 
 
@@ -223,6 +231,9 @@ EXAMPLES = {
     "with a key missing": lambda i: {i: 1},
     "of several lengths": lambda i: (1,) * (i + 1),
     "too large": lambda i: 2 ** (62 + i),
+    "numbers": lambda i: (i / 3, i > 0, np.uint8(i), np.int32(i), np.float32(i), np.float64(i)),
+    "mixed numbers": lambda i: ([1, True, np.uint8(2)][i], [1, 0.5, 2][i], [True, 2, 3][i]),
+    "mixed with text": lambda i: [1, "2", 3][i],
 }
 
 
@@ -236,3 +247,9 @@ def test_batches_and_errors_are_those_of_default_collate(kind):
             list(DataLoader(examples, 3))
     else:
         assert_same(list(DataLoader(examples, 3)), [expected])
+
+
+def test_numbers_go_to_the_default_device():
+    with torch.device("meta"):
+        (batch,) = DataLoader([(1, 0.5, np.zeros(2))], seed=0)
+    assert [tensor.device.type for tensor in batch] == ["meta"] * 3

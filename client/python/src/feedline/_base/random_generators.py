@@ -21,6 +21,11 @@ from feedline._base import libraries
 _MAX_OBJECTS = 20_000
 _MAX_ITEMS = 1_000
 _PLAIN = frozenset({str, bytes, int, float, bool, type(None), np.ndarray, set, frozenset, CodeType})
+_PLAIN |= frozenset(np.sctypeDict.values())
+_CONTAINERS = frozenset({tuple, list, dict})
+# A table of plain rows is passed over at once, if it nests no deeper and has no more cells.
+_MAX_TABLE_DEPTH = 4
+_MAX_CELLS = 100_000
 _GENERATOR_FACTORIES = frozenset({"default_rng", "Generator", "RandomState", "Random", "Compose"})
 
 # Each object has a path, which is the same in every process.
@@ -33,6 +38,8 @@ class ReachableGenerators:
     generators: dict[str, Any] = dataclasses.field(default_factory=dict)
     # Whether the code may make or import further ones when it runs.
     may_grow: bool = False
+    # The globals and attributes that the user's code names.
+    names: set[str] = dataclasses.field(default_factory=set)
     objects_visited: int = 0
 
 
@@ -60,8 +67,10 @@ class _ObjectWalk:
             np.random.BitGenerator,
             np.random.Generator,
         )
-        if kind := getattr(sys.modules.get("torch"), "Generator", None):
+        self._plain: frozenset[object] = _PLAIN
+        if kind := getattr(torch := sys.modules.get("torch"), "Generator", None):
             self._kinds += (kind,)
+            self._plain |= {getattr(torch, "Tensor", str)}
 
     def run(self) -> ReachableGenerators:
         # The objects are kept too, so that their ids are not reused.
@@ -76,7 +85,7 @@ class _ObjectWalk:
             seen[id(item)] = item
             if not issubclass(type(item), self._kinds):
                 waiting.extend(
-                    part for part in self._parts(path, item) if type(part[1]) not in _PLAIN
+                    part for part in self._parts(path, item) if type(part[1]) not in self._plain
                 )
             elif not isinstance(item, random.SystemRandom):
                 self._found.generators[path] = item
@@ -85,6 +94,8 @@ class _ObjectWalk:
 
     def _parts(self, path: str, item: Any) -> _WithPaths:
         kind = type(item)
+        if kind in _CONTAINERS and self._is_table(item):
+            return ()
         if kind is FunctionType:
             return self._parts_of_function(path, item)
         if issubclass(kind, ModuleType) or (
@@ -107,6 +118,20 @@ class _ObjectWalk:
         # This finds the class, slots, and what a method, a partial or a cache holds.
         return parts + _numbered(path, (x for x in gc.get_referents(item) if x is not own))
 
+    def _is_table(self, container: Any) -> bool:
+        """Whether it holds only plain data. A walk through a dataset's rows takes milliseconds."""
+        values = container.values() if type(container) is dict else container
+        cells = list(itertools.islice(values, _MAX_ITEMS))
+        for _ in range(_MAX_TABLE_DEPTH):
+            kinds = set(map(type, cells)) - self._plain
+            if not kinds or kinds - _CONTAINERS:
+                return not kinds
+            rows = [cell for cell in cells if type(cell) in kinds]
+            if sum(map(len, rows)) > _MAX_CELLS:
+                break
+            cells = gc.get_referents(*rows)
+        return False
+
     def _parts_of_function(self, path: str, function: Any) -> Iterator[tuple[str, Any]]:
         code = function.__code__
         names, imports = _names_in(code)
@@ -127,6 +152,7 @@ class _ObjectWalk:
             package = function.__globals__.get("__package__")
             modules = [sys.modules.get(x) or sys.modules.get(f"{package}.{x}") for x in imports]
             spaces += [vars(module) for module in modules if type(module) is ModuleType]
+            self._found.names.update(names)
             self._found.may_grow |= None in modules or not _GENERATOR_FACTORIES.isdisjoint(names)
         # Any name in the code may be an attribute of any module that it has.
         for space in spaces:

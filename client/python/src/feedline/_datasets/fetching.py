@@ -1,27 +1,22 @@
 """Makes a map-style dataset's batches, with a seed for each example."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
-import numpy as np
-import torch
-from torch.utils.data import StackDataset, Subset, TensorDataset, default_collate, default_convert
+from torch.utils.data import StackDataset, Subset, default_collate, default_convert
 
 from feedline._base import random_generators, seeding
-from feedline._datasets import generator_states, global_generators
+from feedline._datasets import generator_states, tensor_rows
 from feedline._datasets.arguments import Setup
 from feedline._datasets.arrow_rows import ArrowRows
+from feedline._datasets.borrowing import READER_NAMES, Borrower
 from feedline._datasets.collating import quick_collate
-from feedline._datasets.global_generators import GlobalGenerator
 
 # So many of the first examples are watched one by one, to learn which generators they use.
 _PROBES = 8
 
-
-class Fetch(NamedTuple):
-    indices: list[Any]
-    # The first example's. Each later one's is greater by one.
-    seed: int
+# The indices, and the first example's seed. Each later one's is greater by one.
+Fetch = tuple[list[Any], int]
 
 
 class Fetcher:
@@ -43,25 +38,13 @@ class Fetcher:
         self._pure_collate = default_convert if setup.collate_fn is default_convert else None
         if setup.collate_fn is default_collate:
             self._pure_collate = quick_collate() if setup.is_batched else default_collate
-        # One gather for each tensor gives the same batch, far faster.
-        self._gathers = (
-            type(setup.dataset) is TensorDataset
-            and setup.collate_fn is default_collate
-            and all(
-                type(x) is torch.Tensor and not x.is_nested and x.layout is torch.strided
-                for x in setup.dataset.tensors
-            )
-        )
-        self._stacker: Any = (
-            setup.stacker if setup.collate_fn is default_collate and setup.is_batched else None
-        )
+        stacks = setup.collate_fn is default_collate and setup.is_batched
+        self._gathers = stacks and tensor_rows.holds_tensors(setup.dataset)
+        self._stacker: Any = setup.stacker if stacks else None
         # Whether this batch's examples go to the stacker. None until the first one tells.
         self._moves: bool | None = None
-        self._globals: dict[str, GlobalGenerator] = {}
-        # The global generators that examples have used, and the others.
-        self._used: list[GlobalGenerator] = []
-        self._unused: list[GlobalGenerator] = []
-        # Those that the dataset and the collate_fn hold, and what they were before this batch.
+        self._globals = Borrower()
+        # Generators that the dataset and the collate_fn hold, and their states before this batch.
         self._own: dict[str, Any] = {}
         self._own_states: generator_states.States = {}
         # Whether examples have made generators with no seed.
@@ -71,15 +54,10 @@ class Fetcher:
         self._called: list[Callable[[Any], Any]] = []
 
     def __call__(self, task: Fetch) -> Any:
-        if (
-            self._gathers
-            and (indices := np.asarray(task.indices)).dtype == np.int64
-            and indices.ndim == 1
-        ):
-            return [
-                tensor[torch.from_numpy(indices)].contiguous() for tensor in self._dataset.tensors
-            ]
-        return self._borrowing(self._batch, *task)
+        indices, seed = task
+        if self._gathers and (batch := tensor_rows.gather(self._dataset, indices)) is not None:
+            return batch
+        return self._borrowing(self._batch, indices, seed)
 
     def collate(self, examples: list[Any], seed: int) -> Any:
         if self._pure_collate:
@@ -87,8 +65,7 @@ class Fetcher:
         return self._borrowing(self._collated, examples, seed)
 
     def _borrowing(self, work: Callable[[Any, int], Any], argument: Any, seed: int) -> Any:
-        for generator in self._globals.values():
-            generator.borrow()
+        self._globals.borrow()
         if self._own:
             self._own_states = generator_states.save(self._own)
         entropy = seeding.replace_entropy()
@@ -96,8 +73,7 @@ class Fetcher:
             return work(argument, seed)
         finally:
             seeding.restore_entropy(entropy)
-            for generator in self._globals.values():
-                generator.give_back()
+            self._globals.give_back()
             if self._own:
                 generator_states.restore(self._own, self._own_states)
 
@@ -121,8 +97,17 @@ class Fetcher:
         examples: list[Any] = []
         self._count = len(indices)
         while self._probes and (number := len(examples)) < len(indices):
-            examples.append(self._kept(self._probe(indices[number], seed + number), number))
-        return examples + self._watched(indices, seed, len(examples))
+            example = self._call(self._probe, indices[number], seed + number)
+            examples.append(self._kept(example, number))
+            self._probes -= 1
+        while True:
+            self._globals.watch()
+            try:
+                rest = self._each(indices, seed, len(examples))
+            finally:
+                is_surprised = self._note_uses()
+            if not is_surprised:
+                return examples + rest
 
     def _kept(self, example: Any, number: int) -> Any:
         if self._moves is None:
@@ -131,97 +116,69 @@ class Fetcher:
             self._stacker = self._stacker if self._moves else None
         return self._stacker.moved(example, number) if self._moves else example
 
-    def _probe(self, index: Any, seed: int) -> Any:
-        example = self._call(self._dataset.__getitem__, index, seed, self._unused)
-        self._note_uses()
-        self._probes -= 1
-        return example
+    def _probe(self, index: Any) -> Any:
+        self._globals.watch()
+        try:
+            return self._dataset[index]
+        finally:
+            self._note_uses()
 
-    def _watched(self, indices: Sequence[Any], seed: int, first: int) -> list[Any]:
-        while True:
-            # Reading torch.initial_seed() leaves no trace, so that seed is always set.
-            self._globals["torch"].seed(seed)
-            for generator in self._unused:
-                generator.watch()
-            try:
-                examples = self._each(indices, seed, first)
-            finally:
-                is_surprised = self._note_uses()
-            if not is_surprised:
-                return examples
-
-    def _each(self, indices: Sequence[Any], seed: int, first: int) -> list[Any]:
-        dataset, examples = self._dataset, []
-        while self._moves is not False and first < len(indices):
-            self._seed_used(seed + first)
-            examples.append(self._kept(dataset[indices[first]], first))
-            first += 1
-        if not (self._used or self._own or self._makes_generators):
+    def _each(self, indices: list[Any], seed: int, first: int) -> list[Any]:
+        dataset, used, own = self._dataset, self._globals.used, self._own
+        if self._moves is False and not (used or own or self._makes_generators):
             seeding.begin_call(seed)
-            return examples + [dataset[index] for index in indices[first:]]
-        # It returns None.
-        begin: Any = self._seed_used
-        rest = enumerate(indices[first:], seed + first)
-        return examples + [begin(own_seed) or dataset[index] for own_seed, index in rest]
+            return [dataset[index] for index in indices[first:]]
+        examples = []
+        for own_seed, index in enumerate(indices[first:], seed + first):
+            seeding.begin_call(own_seed)
+            for generator in used:
+                generator.seed(own_seed)
+            if own:
+                seeding.seed_generators(own)
+            if self._moves is False:
+                examples.append(dataset[index])
+            else:
+                examples.append(self._kept(dataset[index], own_seed - seed))
+        return examples
 
-    def _call(
-        self,
-        function: Callable[[Any], Any],
-        argument: Any,
-        seed: int,
-        watched: Sequence[GlobalGenerator] = (),
-    ) -> Any:
+    def _call(self, function: Callable[[Any], Any], argument: Any, seed: int) -> Any:
         """With all generators seeded."""
         if function not in self._called:
             # A first call may make a generator, or build a table from one that has a fixed seed.
             # So it runs with those as they were, and is repeated if it has touched any.
             self._called.append(function)
-            own, count = dict(self._own), len(self._globals)
+            own = dict(self._own)
             generator_states.restore(own, self._own_states)
-            self._seed(self._globals.values(), seed, watched)
+            seeding.begin_call(seed)
+            self._globals.seed_all(seed)
             result = function(argument)
-            self._find_generators()
+            has_more_globals = self._find_generators()
             states = generator_states.save(self._own)
             is_untouched = own == self._own and states == self._own_states
             self._own_states = states | self._own_states
-            if is_untouched and count == len(self._globals):
+            if is_untouched and not has_more_globals:
                 return result
-        self._seed(self._globals.values(), seed, watched)
+        seeding.begin_call(seed)
+        self._globals.seed_all(seed)
         seeding.seed_generators(self._own)
         return function(argument)
 
-    def _seed_used(self, seed: int) -> None:
-        self._seed(self._used, seed)
-        seeding.seed_generators(self._own)
-
-    def _seed(
-        self,
-        generators: Iterable[GlobalGenerator],
-        seed: int,
-        watched: Iterable[GlobalGenerator] = (),
-    ) -> None:
-        seeding.begin_call(seed)
-        for generator in generators:
-            generator.seed(seed)
-        for generator in watched:
-            generator.watch()
-
     def _note_uses(self) -> bool:
-        if drawn := [generator for generator in self._unused if generator.has_moved()]:
-            self._used += drawn
-            self._unused = [generator for generator in self._unused if generator not in drawn]
+        is_surprised = self._globals.note_uses()
         if not self._makes_generators and seeding.has_made_generator():
-            self._makes_generators = True
-            return True
-        return bool(drawn)
+            self._makes_generators = is_surprised = True
+        return is_surprised
 
-    def _find_generators(self) -> None:
-        self._own |= random_generators.find((self._dataset, self._collate)).generators
-        # The GPU's appears when that is first used, which may be in the middle of a batch.
-        for name, generator in global_generators.find(self._globals).items():
-            generator.borrow()
-            self._globals[name] = generator
-            self._unused.append(generator)
+    def _find_generators(self) -> bool:
+        """Returns whether there are more global ones than before."""
+        found = random_generators.find(
+            (self._dataset, None if self._pure_collate else self._collate)
+        )
+        self._own |= found.generators
+        has_more_globals = self._globals.find_more()
+        if not READER_NAMES.isdisjoint(found.names):
+            self._globals.use_all()
+        return has_more_globals
 
 
 def _takes_batches(dataset: Any) -> bool:

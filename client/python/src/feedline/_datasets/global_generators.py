@@ -1,8 +1,10 @@
-"""Borrows the global random generators for a batch, in a few microseconds."""
+"""Reads, writes and seeds each global random generator in as little time as it can."""
 
 import _random
 import ctypes
+import functools
 import random
+import struct
 import sys
 from collections.abc import Container
 from typing import Any
@@ -16,40 +18,20 @@ _HEADER = object.__basicsize__
 
 
 class GlobalGenerator:
-    """Call `borrow`, then any of `seed`, `watch` and `has_moved`, and then `give_back`. Code that
-    may draw must come after `seed`, or between `watch` and `has_moved`."""
-
     def __init__(self, name: str, generator: Any) -> None:
         self._name, self._generator = name, generator
-        # The trainer's state, and the present one if that is known.
-        self._outer: Any = None
-        self._present: Any = None
-
-    def borrow(self) -> None:
-        self._outer = self._present = self._read()
+        # For the borrower: the trainer's state, and the present one if that is known.
+        self.outer: Any = None
+        self.present: Any = None
 
     def seed(self, seed: int) -> None:
-        self._present = None
         generator_states.seed_global(self._name, self._generator, seed)
 
-    def watch(self) -> None:
-        self._present = self._present or self._read()
-
-    def has_moved(self) -> bool:
-        before, self._present = self._present, self._read()
-        if self._present != before:
-            return True
-        self._present = before
-        return False
-
-    def give_back(self) -> None:
-        if self._present is not self._outer:
-            self._write(self._outer)
-
-    def _read(self) -> Any:
+    def read(self) -> Any:
+        """A state that `==` compares."""
         return generator_states.state_of(self._generator)
 
-    def _write(self, state: Any) -> None:
+    def write(self, state: Any) -> None:
         generator_states.set_state(self._generator, state)
 
 
@@ -62,13 +44,13 @@ class _Python(GlobalGenerator):
 
     def seed(self, seed: int) -> None:
         """As `random.seed`, without its checks."""
-        self._present = self._generator.gauss_next = None
+        self._generator.gauss_next = None
         _random.Random.seed(self._generator, seed)
 
-    def _read(self) -> Any:
+    def read(self) -> Any:
         return self._fields.raw, self._generator.gauss_next
 
-    def _write(self, state: Any) -> None:
+    def write(self, state: Any) -> None:
         self._fields.raw, self._generator.gauss_next = state
 
 
@@ -80,37 +62,35 @@ class _NumPy(GlobalGenerator):
         self._fields, self._bits = _fields(generator, np.random.RandomState), _bits_of(generator)
         self._words = _memory(self._bits.ctypes.state_address, generator_states.TWISTER_BYTES)
 
-    def _read(self) -> Any:
+    def read(self) -> Any:
         # The fields point to the bit generator, so they are of no use once that is replaced.
         if self._generator._bit_generator is not self._bits:
-            return None, super()._read()
+            return None, super().read()
         return self._fields.raw, self._words.raw
 
-    def _write(self, state: Any) -> None:
+    def write(self, state: Any) -> None:
         if state[0] is None:
-            super()._write(state[1])
+            super().write(state[1])
         elif self._generator._bit_generator is self._bits:
             self._fields.raw, self._words.raw = state
 
 
 class _Torch(GlobalGenerator):
+    """Likewise. `get_state` makes a tensor, and widens each word."""
+
     def __init__(self, name: str, generator: Any) -> None:
         super().__init__(name, generator)
-        self._bytes = ctypes.c_char * generator.get_state().nbytes
-
-    def borrow(self) -> None:
-        self._outer, self._present = self._generator.get_state(), None
+        span = _torch_span()
+        self._fields = _memory(generator._cdata + span.start, len(span))
 
     def seed(self, seed: int) -> None:
-        self._present = None
         self._generator.manual_seed(seed)
 
-    def give_back(self) -> None:
-        self._generator.set_state(self._outer)
+    def read(self) -> Any:
+        return self._fields.raw
 
-    def _read(self) -> Any:
-        state = self._generator.get_state()
-        return self._bytes.from_address(state.data_ptr()).raw
+    def write(self, state: Any) -> None:
+        self._fields.raw = state
 
 
 class _Cuda(GlobalGenerator):
@@ -120,12 +100,12 @@ class _Cuda(GlobalGenerator):
         if torch.cuda.is_initialized():
             super().seed(seed)
 
-    def _read(self) -> Any:
-        return super()._read() if torch.cuda.is_initialized() else None
+    def read(self) -> Any:
+        return super().read() if torch.cuda.is_initialized() else None
 
-    def _write(self, state: Any) -> None:
+    def write(self, state: Any) -> None:
         if torch.cuda.is_initialized():
-            super()._write(state)
+            super().write(state)
 
 
 def find(known: Container[str]) -> dict[str, GlobalGenerator]:
@@ -139,7 +119,7 @@ def find(known: Container[str]) -> dict[str, GlobalGenerator]:
 
 def _kind_of(name: str, generator: Any) -> type[GlobalGenerator]:
     if name == "torch":
-        return _Torch
+        return _Torch if _torch_span() else GlobalGenerator
     if name == generator_states.CUDA:
         return _Cuda
     if sys.implementation.name != "cpython":
@@ -149,6 +129,29 @@ def _kind_of(name: str, generator: Any) -> type[GlobalGenerator]:
     # Nothing but the words and their padding, so no pointer.
     extra = _random.Random.__basicsize__ - _HEADER - generator_states.TWISTER_BYTES
     return _Python if type(generator) is random.Random and 0 <= extra < 8 else GlobalGenerator
+
+
+@functools.cache
+def _torch_span() -> range:
+    """The bytes of PyTorch's C++ object that hold its state, or none if they are not as expected.
+
+    They begin with the seed. After the words comes the second of a pair of normal numbers, and a
+    flag that it is waiting.
+    """
+    seed = 0x0123456789ABCDEF
+    waiting, ahead = (torch.Generator().manual_seed(seed) for _ in range(2))
+    for generator in waiting, ahead, ahead:
+        normal = torch.randn((), generator=generator, dtype=torch.float64, device="cpu").item()
+
+    def offset_of(value: bytes, offsets: range) -> int:
+        return next((at for at in offsets if _memory(waiting._cdata + at, 8).raw == value), 0)
+
+    if waiting.get_state().nbytes < generator_states.TWISTER_BYTES:
+        return range(0)
+    begin = offset_of(struct.pack("Q", seed), range(8, 256, 8))
+    words_end = begin + generator_states.TWISTER_BYTES // 8 * 8
+    last = offset_of(struct.pack("d", normal), range(words_end, words_end + 64, 8))
+    return range(begin, last + 9) if begin and last else range(0)
 
 
 def _bits_of(generator: Any) -> Any:

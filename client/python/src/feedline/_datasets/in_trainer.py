@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 import multiprocessing
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from torch.utils.data._utils import worker as torch_worker
@@ -57,14 +57,24 @@ class _InTrainer:
         self.end()
         self.has_read_here = self.has_forked = False
 
+    def map(self, tasks: Iterator[Any]) -> Iterator[Any]:
+        return map(self._run, tasks)
+
     def submit(self, worker: int, task: Any) -> None:
         self._tasks.append(task)
 
-    def finish(self) -> None:
-        pass
-
     def receive(self, worker: int) -> Any:
-        task = self._tasks.popleft()
+        return self._run(self._tasks.popleft())
+
+    def end(self) -> None:
+        if self._fork is not None:
+            self._fork.close()
+        self._job = self._fork = None
+        self._tasks.clear()
+
+    close = end
+
+    def _run(self, task: Any) -> Any:
         if self._fork is None and self._trainer.is_elsewhere():
             job, make_job = self._job, self._make_job
             self._fork = _fork(self._arguments, lambda setup: job or make_job(setup))
@@ -79,14 +89,6 @@ class _InTrainer:
             return self._job(task)
         except Exception as error:
             return Failure(error)
-
-    def end(self) -> None:
-        if self._fork is not None:
-            self._fork.close()
-        self._job = self._fork = None
-        self._tasks.clear()
-
-    close = end
 
 
 def _fork(arguments: Arguments, make_job: MakeJob) -> Processes:

@@ -116,7 +116,7 @@ class IndexedEpochs:
         place.kind = self.kind
         cursor.rank, cursor.world_size = rank, request.world_size
         cursor.batch_size = self._order.batch_size or 0
-        coming = enumerate(itertools.islice(self._steps(request, cursor), skip, None))
+        coming = itertools.islice(self._steps(request, cursor), skip, None)
         if place.order:
             header.content_fingerprint = fingerprints.of_values(place.content, place.order)
         if place.has_ended:
@@ -127,24 +127,19 @@ class IndexedEpochs:
             raise _cannot_divide(request.world_size)
         seed_and_epoch = self.variation.of(request.seed, cursor.epoch)
         first_seed = fingerprints.seed_of(*seed_and_epoch, rank)
-        pending: collections.deque[tuple[int, Step]] = collections.deque()
+        pending: collections.deque[Step] = collections.deque()
 
-        def submit(count: int) -> None:
-            for number, step in itertools.islice(coming, count):
+        def tasks() -> Iterator[Fetch]:
+            for step in coming:
                 if step.is_padded and not may_pad:
                     raise _cannot_divide(request.world_size)
-                pending.append((number % workers.count, step))
-                workers.submit(number % workers.count, Fetch(step.indices, first_seed + step.first))
-                if step.is_last:
-                    workers.finish()
+                pending.append(step)
+                yield step.indices, first_seed + step.first
 
         workers.begin(fingerprints.seed_of(*seed_and_epoch, request.rank, "workers"))
         try:
-            submit(workers.window)
-            while pending:
-                worker, step = pending.popleft()
-                result = workers.receive(worker)
-                submit(1)
+            for result in workers.map(tasks()):
+                step = pending.popleft()
                 place.position, place.has_ended = step.end, step.is_last
                 yield result
         finally:

@@ -67,6 +67,8 @@ class Order:
         self.generator = generator
         if self.is_distributed:
             self.seed, self.generator = int(sampler.seed), None
+        # Making one takes ten times as long as seeding it.
+        self._shuffler = np.random.RandomState(0)
         # The epochs for which the sampler has been iterated.
         self._epochs: list[int] = []
         self._next_epoch: int | None = None
@@ -100,7 +102,7 @@ class Order:
                 return iter(range(place.position, len(self)))
             epoch = self.sampler.epoch if self.is_distributed else cursor.epoch
             own_seed = fingerprints.of_values(*self.variation.of(seed, int(epoch)))
-            return _permuted(len(self), own_seed, place.position)
+            return _permuted(self._shuffler, len(self), own_seed, place.position)
         self._draw_passed_over(seed, cursor.epoch)
         cursor.earlier_epochs[:] = self._epochs
         generators = random_generators.find([self.sampler]).generators
@@ -257,8 +259,9 @@ def _part_of(sampler: Any) -> tuple[int, int] | None:
     return None if rank is None or size is None else (rank, size)
 
 
-def _permuted(size: int, seed: int, position: int) -> Iterator[int]:
+def _permuted(shuffler: Any, size: int, seed: int, position: int) -> Iterator[int]:
     # NumPy promises that RandomState gives the same in every release.
-    order = np.random.RandomState([seed >> 32, seed % 2**32]).permutation(size)
+    shuffler.seed([seed >> 32, seed % 2**32])
+    order = shuffler.permutation(size)
     chunks = (order[begin : begin + _CHUNK].tolist() for begin in range(position, size, _CHUNK))
     return itertools.chain.from_iterable(chunks)

@@ -4,12 +4,14 @@ A step follows from the position alone, so a run goes on from any position with 
 Every rank gets something in every step.
 """
 
+import dataclasses
 import itertools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 
-class Step(NamedTuple):
+@dataclasses.dataclass(slots=True)
+class Step:
     # This rank's, and the place of the first of them in the epoch.
     indices: list[Any]
     first: int
@@ -30,21 +32,25 @@ class Grouping(NamedTuple):
     is_even: bool = False
 
     def steps(self, indices: Iterator[Any], position: int, rank: int) -> Iterator[Step]:
-        waiting = list(itertools.islice(indices, 2 * self.batch_size * self.world_size))
-        size = self._next_size(len(waiting))
-        while size:
-            step, waiting = waiting[:size], waiting[size:]
-            waiting += itertools.islice(indices, size)
+        whole = self.batch_size * self.world_size
+        step = list(itertools.islice(indices, whole))
+        # Only the last two steps can have another size.
+        while len(following := list(itertools.islice(indices, whole))) == whole:
             begin, own = self.part(step, rank)
-            end, next_size = position + size, self._next_size(len(waiting))
-            yield Step(own, position + begin, end, not next_size, size < self.world_size)
-            position, size = end, next_size
+            yield Step(own, position + begin, position + whole, False)
+            step, position = following, position + whole
+        left = step + following
+        while size := self._next_size(len(left)):
+            (begin, own), left = self.part(left[:size], rank), left[size:]
+            is_last = not self._next_size(len(left))
+            yield Step(own, position + begin, position + size, is_last, size < self.world_size)
+            position += size
 
     def part(self, step: list[Any], rank: int) -> tuple[int, list[Any]]:
         """Where a rank's part of the step begins, and that part."""
-        size, ranks = len(step), self.world_size
-        if ranks == 1:
+        if self.world_size == 1:
             return 0, step
+        size, ranks = len(step), self.world_size
         padded = size + -size % ranks if self.is_even else max(size, ranks)
         begin, end = rank * padded // ranks, (rank + 1) * padded // ranks
         if padded == size:

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import itertools
 import logging
 import multiprocessing
 import os
@@ -11,6 +12,7 @@ import socket
 import threading
 import time
 import weakref
+from collections.abc import Iterator
 from typing import Any, Protocol
 
 import torch
@@ -50,10 +52,10 @@ class Workers(Protocol):
     def begin(self, seed: int) -> None:
         """Begins an epoch. The first worker has that seed, and each later one the next."""
 
-    def submit(self, worker: int, task: Any) -> None: ...
+    def map(self, tasks: Iterator[Any]) -> Iterator[Any]:
+        """The result of each of an epoch's tasks, or a Failure. Any worker may do any of them."""
 
-    def finish(self) -> None:
-        """No more tasks come in this epoch."""
+    def submit(self, worker: int, task: Any) -> None: ...
 
     def receive(self, worker: int) -> Any:
         """The result of that worker's oldest task, or a Failure."""
@@ -94,14 +96,30 @@ class Processes:
             self.close()
             raise
 
+    def map(self, tasks: Iterator[Any]) -> Iterator[Any]:
+        turns = zip(itertools.cycle(range(self.count)), tasks, strict=False)
+        pending: collections.deque[int] = collections.deque()
+        coming = next(turns, None)
+
+        def fill() -> None:
+            nonlocal coming
+            while coming and len(pending) < self.window:
+                pending.append(coming[0])
+                self.submit(*coming)
+                coming = next(turns, None)
+                if not coming and not self._arguments.persistent_workers:
+                    # They then exit while the trainer has the last batches.
+                    for worker in self._workers:
+                        worker.send(None)
+
+        fill()
+        while pending:
+            result = self.receive(pending.popleft())
+            fill()
+            yield result
+
     def submit(self, worker: int, task: Any) -> None:
         self._workers[worker].submit(task)
-
-    def finish(self) -> None:
-        """Workers then exit while the trainer has the last batches."""
-        if not self._arguments.persistent_workers:
-            for worker in self._workers:
-                worker.send(None)
 
     def receive(self, worker: int) -> Any:
         try:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import base64
+import dataclasses
 from collections.abc import Generator, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from feedline._base.cardinality import INFINITE_CARDINALITY, UNKNOWN_CARDINALITY
 from feedline._base.error import Error, invalid
@@ -25,7 +26,8 @@ if TYPE_CHECKING:
 _STATE_VERSION = 2
 
 
-class _PreparedBatch(NamedTuple):
+@dataclasses.dataclass(slots=True)
+class _PreparedBatch:
     batch: Any
     cursor: LazyCursor
     epoch: int
