@@ -482,6 +482,72 @@ def test_a_table_that_is_made_lazily_from_a_fixed_seed_stays_as_it_was(workers):
     assert flat(values(loader)) == np.random.RandomState(0).permutation(8).tolist()
 
 
+def test_a_look_at_the_datasets_own_generator_is_the_same_for_a_workers_first_example():
+    own = torch.Generator().manual_seed(7)
+
+    def read(workers):
+        dataset = Made(12, lambda _: own.initial_seed() % 2**40)
+        return flat(values(DataLoader(dataset, 2, num_workers=workers, seed=1)))
+
+    assert read(0) == read(3)
+    assert len(set(read(0))) == 12
+
+
+def test_an_example_fails_only_by_draws_from_its_own_seed():
+    random.seed(5)
+    trainers_next = random.random()
+    random.seed(5)
+
+    def draw(index):
+        assert index < 17 or random.random() != trainers_next
+        return index
+
+    assert flat(values(DataLoader(Made(20, draw), 4, seed=1))) == list(range(20))
+
+
+class Changing:
+    """A collate_fn that changes its examples, and draws from a generator of its own."""
+
+    def __init__(self, is_lazy):
+        self.own = None if is_lazy else np.random.default_rng(0)
+
+    def __call__(self, examples):
+        self.own = self.own or np.random.default_rng(0)
+        for example in examples:
+            example["x"] += self.own.random()
+        return torch.tensor([[example.pop("label"), *example["x"]] for example in examples])
+
+
+class Rows(usual.IterableDataset):
+    def __iter__(self):
+        return ({"label": i, "x": np.zeros(2)} for i in range(12))
+
+
+@pytest.mark.parametrize("is_lazy", [False, True])
+@pytest.mark.parametrize("dataset", [lambda: list(Rows()), Rows], ids=["list", "iterable"])
+def test_a_collate_fn_that_draws_may_change_its_examples(dataset, is_lazy):
+    def make():
+        return DataLoader(dataset(), 3, collate_fn=Changing(is_lazy), seed=1)
+
+    whole = values(make())
+    assert [row[0] for row in flat(whole)] == list(range(12))
+    (resumed := make()).load_state_dict(saved(started(make(), 2)))
+    assert values(resumed) == whole[2:]
+
+
+def test_a_collate_fn_that_is_called_twice_gets_no_copy_of_the_whole_dataset():
+    own, sizes = random.Random(), []
+
+    def collate(rows):
+        sizes.append((rows[0].data_ptr(), rows[0].untyped_storage().nbytes()))
+        return own.random()
+
+    table = torch.zeros(1000, 4)
+    next(iter(DataLoader(table, 2, collate_fn=collate)))
+    assert sizes[0] == (table.data_ptr(), table.nbytes)
+    assert sizes[1][1] == table[0].nbytes
+
+
 def test_a_librarys_collator_that_makes_its_generator_lazily():
     path = huggingface_hub.hf_hub_download("google-bert/bert-base-uncased", "tokenizer.json")
     tokenizer = transformers.PreTrainedTokenizerFast(

@@ -89,7 +89,7 @@ class _ObjectWalk:
                 )
             elif not isinstance(item, random.SystemRandom):
                 self._found.generators[path] = item
-        self._found.objects_visited = len(seen)
+        self._found.objects_visited += len(seen)
         return self._found
 
     def _parts(self, path: str, item: Any) -> _WithPaths:
@@ -130,6 +130,7 @@ class _ObjectWalk:
             if sum(map(len, rows)) > _MAX_CELLS:
                 break
             cells = gc.get_referents(*rows)
+            self._found.objects_visited += len(rows)
         return False
 
     def _parts_of_function(self, path: str, function: Any) -> Iterator[tuple[str, Any]]:

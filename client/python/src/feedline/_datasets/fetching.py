@@ -11,6 +11,7 @@ from feedline._datasets.arguments import Setup
 from feedline._datasets.arrow_rows import ArrowRows
 from feedline._datasets.borrowing import READER_NAMES, Borrower
 from feedline._datasets.collating import quick_collate
+from feedline._datasets.spare_examples import spare_for
 
 # So many of the first examples are watched one by one, to learn which generators they use.
 _PROBES = 8
@@ -104,9 +105,12 @@ class Fetcher:
             self._globals.watch()
             try:
                 rest = self._each(indices, seed, len(examples))
-            finally:
-                is_surprised = self._note_uses()
-            if not is_surprised:
+            except BaseException as error:
+                # A draw that was not seeded may be the cause.
+                if self._note_uses() and isinstance(error, Exception):
+                    continue
+                raise
+            if not self._note_uses():
                 return examples + rest
 
     def _kept(self, example: Any, number: int) -> Any:
@@ -144,24 +148,34 @@ class Fetcher:
     def _call(self, function: Callable[[Any], Any], argument: Any, seed: int) -> Any:
         """With all generators seeded."""
         if function not in self._called:
-            # A first call may make a generator, or build a table from one that has a fixed seed.
-            # So it runs with those as they were, and is repeated if it has touched any.
             self._called.append(function)
-            own = dict(self._own)
-            generator_states.restore(own, self._own_states)
-            seeding.begin_call(seed)
-            self._globals.seed_all(seed)
-            result = function(argument)
-            has_more_globals = self._find_generators()
-            states = generator_states.save(self._own)
-            is_untouched = own == self._own and states == self._own_states
-            self._own_states = states | self._own_states
-            if is_untouched and not has_more_globals:
+            owner = self._collate if function is self._collate else self._dataset
+            spare = spare_for(owner, argument) if function is self._collate else argument
+            result, is_final = self._first_call(function, argument, seed)
+            # Merely looking at a generator leaves no trace.
+            if is_final and not (self._own and random_generators.find([owner]).generators):
                 return result
+            argument = spare
         seeding.begin_call(seed)
         self._globals.seed_all(seed)
         seeding.seed_generators(self._own)
         return function(argument)
+
+    def _first_call(
+        self, function: Callable[[Any], Any], argument: Any, seed: int
+    ) -> tuple[Any, bool]:
+        """It may make a generator, or build a table from one that has a fixed seed. So it runs with
+        those as they were. Also returns whether it has left them all alone."""
+        own = dict(self._own)
+        generator_states.restore(own, self._own_states)
+        seeding.begin_call(seed)
+        self._globals.seed_all(seed)
+        result = function(argument)
+        has_more_globals = self._find_generators()
+        states = generator_states.save(self._own)
+        is_untouched = own == self._own and states == self._own_states
+        self._own_states = states | self._own_states
+        return result, is_untouched and not has_more_globals
 
     def _note_uses(self) -> bool:
         is_surprised = self._globals.note_uses()
