@@ -4,6 +4,7 @@ import argparse
 import importlib
 import itertools
 import pathlib
+import random
 import statistics
 import subprocess
 import sys
@@ -13,7 +14,7 @@ from typing import Any
 from processes import CORES, helpers, sizes
 
 LOADERS = ("feedline.torch", "torch.utils.data")
-WORKLOADS = ("photos", "text", "large", "small", "tensors")
+WORKLOADS = ("photos", "text", "large", "small", "flips", "tensors")
 
 
 class Rows:
@@ -27,15 +28,23 @@ class Rows:
         return self.examples[index], self.labels[index]
 
 
+class Flips(Rows):
+    """The worst case for a seed for each example: hardly any work, and the slowest generator."""
+
+    def __getitem__(self, index: int) -> tuple[Any, int]:
+        image = self.examples[index]
+        return image.flip(-1) if random.random() < 0.5 else image, self.labels[index]
+
+
 def make(workload: str, data_root: pathlib.Path) -> tuple[Any, dict[str, Any]]:
     import torch
 
     torch.manual_seed(0)
-    if workload in ("small", "tensors"):
+    if workload in ("small", "flips", "tensors"):
         images, labels = torch.rand(60_000, 1, 28, 28), torch.randint(10, [60_000])
-        if workload == "small":
-            return Rows(images, labels.tolist()), {"batch_size": 64}
-        return torch.utils.data.TensorDataset(images, labels), {"batch_size": 64}
+        if workload == "tensors":
+            return torch.utils.data.TensorDataset(images, labels), {"batch_size": 64}
+        return (Rows if workload == "small" else Flips)(images, labels.tolist()), {"batch_size": 64}
     if workload == "large":
         images = torch.rand(64, 3, 224, 224)
         return Rows([*images] * 64, [0] * 4096), {"batch_size": 64}

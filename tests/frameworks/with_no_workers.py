@@ -1,7 +1,9 @@
 """Reading with no workers, also beside the trainer's thread. scripts/check-frameworks runs it."""
 
 import concurrent.futures
+import gc
 import os
+import pathlib
 import random
 import subprocess
 import sys
@@ -253,3 +255,18 @@ def test_numbers_go_to_the_default_device():
     with torch.device("meta"):
         (batch,) = DataLoader([(1, 0.5, np.zeros(2))], seed=0)
     assert [tensor.device.type for tensor in batch] == ["meta"] * 3
+
+
+def test_an_epochs_memory_is_freed_without_the_garbage_collector():
+    def is_mapped(address):
+        lines = pathlib.Path("/proc/self/maps").read_text().splitlines()
+        spans = [[int(end, 16) for end in line.split()[0].split("-")] for line in lines]
+        return any(begin <= address < end for begin, end in spans)
+
+    loader = DataLoader(Made(16, image), 4)
+    gc.disable()
+    try:
+        middles = {batch[2].data_ptr() for batch in loader}
+        assert not any(map(is_mapped, middles))
+    finally:
+        gc.enable()

@@ -52,7 +52,8 @@ class Fetcher:
         self._makes_generators = False
         self._probes = _PROBES
         self._find_generators()
-        self._called: list[Callable[[Any], Any]] = []
+        # For each kind of first call that is over: whether it was the collate_fn's.
+        self._called: set[bool] = set()
 
     def __call__(self, task: Fetch) -> Any:
         indices, seed = task
@@ -147,10 +148,10 @@ class Fetcher:
 
     def _call(self, function: Callable[[Any], Any], argument: Any, seed: int) -> Any:
         """With all generators seeded."""
-        if function not in self._called:
-            self._called.append(function)
-            owner = self._collate if function is self._collate else self._dataset
-            spare = spare_for(owner, argument) if function is self._collate else argument
+        if (is_collate := function is self._collate) not in self._called:
+            self._called.add(is_collate)
+            owner = self._collate if is_collate else self._dataset
+            spare = spare_for(owner, argument) if is_collate else argument
             result, is_final = self._first_call(function, argument, seed)
             # Merely looking at a generator leaves no trace.
             if is_final and not (self._own and random_generators.find([owner]).generators):
