@@ -72,6 +72,20 @@ def test_a_batch_samplers_batches_are_dealt_once_and_any_step_resumes(seed):
             check(read(position), position, ends[-1])
 
 
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_empty_batches_are_dealt_too_and_resume(ranks):
+    batches = [[], [1], [], [], [2, 3], []]
+
+    def read(position, rank):
+        return list(steps.dealt(steps.after(iter(batches), position), position, rank, ranks))
+
+    for rank in range(ranks):
+        whole = read(0, rank)
+        assert [step.indices for step in whole] == batches[rank::ranks]
+        for number, step in enumerate(whole, 1):
+            assert read(step.end, rank) == whole[number:]
+
+
 def test_a_damaged_cursor_is_never_taken_for_another():
     cursor = PythonCursor(version=1, epoch=3, indexed={"position": 77, "generators": b"abc"})
     data = cursors.serialize(cursor)

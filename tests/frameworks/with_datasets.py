@@ -240,71 +240,6 @@ def test_draws_depend_on_neither_workers_nor_batches():
     assert len(set(drawn)) == len(drawn) == 3 * (60 * 5 + 2)
 
 
-def forked_draw(_):
-    with torch.random.fork_rng():
-        return torch.rand(()).item()
-
-
-def undone_draw(_):
-    state, drawn = random.getstate(), random.random()
-    random.setstate(state)
-    return drawn
-
-
-TRACELESS = {
-    "initial_seed": lambda _: torch.initial_seed(),
-    "late": lambda index: torch.random.initial_seed() if index % 20 == 19 else 0,
-    "method": lambda _: torch.default_generator.initial_seed(),
-    "get_state": lambda _: int(np.random.get_state()[1][5]),
-    "fork_rng": forked_draw,
-    "getstate": undone_draw,
-}
-
-
-def in_a_library(function):
-    """Its code is behind a name, where no search for generators goes."""
-    space = {"hidden": function}
-    exec(compile("def call(i): return hidden(i)", "/site-packages/library.py", "exec"), space)
-    return space["call"]
-
-
-@pytest.mark.parametrize(
-    ("name", "wrap"),
-    [(name, lambda function: function) for name in TRACELESS]
-    + [(name, in_a_library) for name in TRACELESS if name != "method"],
-)
-def test_a_look_at_a_generator_that_leaves_it_unchanged_sees_the_examples_seed(name, wrap):
-    def make(batch_size, workers=0):
-        return DataLoader(Made(40, wrap(TRACELESS[name])), batch_size, num_workers=workers, seed=1)
-
-    readers = torch.initial_seed, random.getstate
-    whole = flat(values(make(4)))
-    assert whole == flat(values(make(40))) == flat(values(make(3, workers=2)))
-    assert len(set(whole)) == (3 if name == "late" else 40)
-    (resumed := make(4)).load_state_dict(saved(started(make(4), 5)))
-    assert flat(values(resumed)) == whole[20:]
-    assert readers == (torch.initial_seed, random.getstate)
-
-
-@pytest.mark.parametrize("depth", [1, 3, 6])
-def test_a_generator_in_a_table_of_plain_rows_is_found(depth):
-    def read(own_seed):
-        held = random.Random(own_seed)
-        for _ in range(depth):
-            held = ({"rest": held}, 0)
-        rows = [(torch.zeros(1), {"label": np.int64(1)})] * 900 + [held]
-
-        def draw(_):
-            found = rows[-1]
-            for _ in range(depth):
-                found = found[0]["rest"]
-            return found.random()
-
-        return values(DataLoader(Made(20, draw), 4, seed=1))
-
-    assert read(1) == read(2)
-
-
 def noisy(examples):
     return usual.default_collate(examples) + torch.rand(()) + random.random()
 
@@ -482,72 +417,6 @@ def test_a_table_that_is_made_lazily_from_a_fixed_seed_stays_as_it_was(workers):
     assert flat(values(loader)) == np.random.RandomState(0).permutation(8).tolist()
 
 
-def test_a_look_at_the_datasets_own_generator_is_the_same_for_a_workers_first_example():
-    own = torch.Generator().manual_seed(7)
-
-    def read(workers):
-        dataset = Made(12, lambda _: own.initial_seed() % 2**40)
-        return flat(values(DataLoader(dataset, 2, num_workers=workers, seed=1)))
-
-    assert read(0) == read(3)
-    assert len(set(read(0))) == 12
-
-
-def test_an_example_fails_only_by_draws_from_its_own_seed():
-    random.seed(5)
-    trainers_next = random.random()
-    random.seed(5)
-
-    def draw(index):
-        assert index < 17 or random.random() != trainers_next
-        return index
-
-    assert flat(values(DataLoader(Made(20, draw), 4, seed=1))) == list(range(20))
-
-
-class Changing:
-    """A collate_fn that changes its examples, and draws from a generator of its own."""
-
-    def __init__(self, is_lazy):
-        self.own = None if is_lazy else np.random.default_rng(0)
-
-    def __call__(self, examples):
-        self.own = self.own or np.random.default_rng(0)
-        for example in examples:
-            example["x"] += self.own.random()
-        return torch.tensor([[example.pop("label"), *example["x"]] for example in examples])
-
-
-class Rows(usual.IterableDataset):
-    def __iter__(self):
-        return ({"label": i, "x": np.zeros(2)} for i in range(12))
-
-
-@pytest.mark.parametrize("is_lazy", [False, True])
-@pytest.mark.parametrize("dataset", [lambda: list(Rows()), Rows], ids=["list", "iterable"])
-def test_a_collate_fn_that_draws_may_change_its_examples(dataset, is_lazy):
-    def make():
-        return DataLoader(dataset(), 3, collate_fn=Changing(is_lazy), seed=1)
-
-    whole = values(make())
-    assert [row[0] for row in flat(whole)] == list(range(12))
-    (resumed := make()).load_state_dict(saved(started(make(), 2)))
-    assert values(resumed) == whole[2:]
-
-
-def test_a_collate_fn_that_is_called_twice_gets_no_copy_of_the_whole_dataset():
-    own, sizes = random.Random(), []
-
-    def collate(rows):
-        sizes.append((rows[0].data_ptr(), rows[0].untyped_storage().nbytes()))
-        return own.random()
-
-    table = torch.zeros(1000, 4)
-    next(iter(DataLoader(table, 2, collate_fn=collate)))
-    assert sizes[0] == (table.data_ptr(), table.nbytes)
-    assert sizes[1][1] == table[0].nbytes
-
-
 def test_a_librarys_collator_that_makes_its_generator_lazily():
     path = huggingface_hub.hf_hub_download("google-bert/bert-base-uncased", "tokenizer.json")
     tokenizer = transformers.PreTrainedTokenizerFast(
@@ -562,6 +431,29 @@ def test_a_librarys_collator_that_makes_its_generator_lazily():
 
     assert masks(0) == masks(2)
     assert len(set(masks(1))) == 8
+
+
+def test_a_batch_samplers_empty_batches_count():
+    loader = DataLoader(range(5), batch_sampler=[[1], [], [2]], collate_fn=list)
+    assert (len(loader), list(loader)) == (3, [[1], [], [2]])
+
+
+class Sizing(usual.Sampler):
+    def __init__(self, dataset, sizes):
+        self.dataset, self.sizes = dataset, sizes
+
+    def __iter__(self):
+        for index, size in enumerate(self.sizes):
+            self.dataset.shape = size
+            yield index
+        self.dataset.shape = None
+
+
+def test_a_sampler_that_steers_the_dataset_as_it_goes_is_refused():
+    dataset = Made(3)
+    assert values(DataLoader(dataset, 3, sampler=Sizing(dataset, [(8, 8)] * 3))) == [[0, 1, 2]]
+    with raises("FAILED_PRECONDITION", "`shape`"):
+        list(DataLoader(dataset, sampler=Sizing(dataset, [(8, 8), (8, 8), (9, 9)])))
 
 
 def test_a_distributed_sampler_gives_its_shuffle_seed_and_epoch():

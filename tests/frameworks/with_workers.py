@@ -45,6 +45,12 @@ def test_odd_tensors_cross_from_a_worker():
     batch[-2][0] = 1
 
 
+@pytest.mark.parametrize("size", [8, 1 << 20])
+def test_a_read_only_array_arrives_writable(size):
+    (array,) = DataLoader([bytes(size)], None, collate_fn=np.frombuffer, num_workers=1)
+    assert array.flags.writeable
+
+
 class PickyError(Exception):
     def __init__(self, path, reason):
         super().__init__(f"{path}: {reason}")

@@ -15,6 +15,9 @@ _latest = 0
 # How many unseeded generators have been made since.
 _made = 0
 _seed_random = random.Random.seed
+# The modules whose sources of entropy are replaced.
+_RANDOM: Any = random
+_NUMPY: Any = np.random.bit_generator
 
 
 def begin_call(seed: int) -> None:
@@ -46,6 +49,8 @@ def seed_generators(generators: Mapping[str, Any]) -> None:
                 "has_uint32": 0,
                 "uinteger": 0,
             }
+        elif isinstance(generator, np.random.SeedSequence):
+            generator.__init__(bits)  # type: ignore[misc]
         elif isinstance(generator, np.random.BitGenerator):
             generator.state = type(generator)(bits).state
         elif not isinstance(generator, np.random.RandomState):
@@ -56,17 +61,22 @@ def seed_generators(generators: Mapping[str, Any]) -> None:
             generator.set_state(dict(type(inner)(bits).state))
 
 
-def replace_entropy() -> tuple[Any, Any]:
-    """A generator that is made with no seed then gets one from the call's. Returns what
+def replace_entropy() -> tuple[Any, ...]:
+    """A generator that is made or seeded with no seed then gets one from the call's. Returns what
     `restore_entropy` takes."""
-    before = random.Random.seed, np.random.bit_generator.randbits  # type: ignore[attr-defined]
-    random.Random.seed = _seed_from_call  # type: ignore[method-assign]
-    np.random.bit_generator.randbits = _fresh_bits  # type: ignore[attr-defined]
+    torch: Any = sys.modules.get("torch")
+    before = _RANDOM.Random.seed, _RANDOM.seed, _NUMPY.randbits, getattr(torch, "seed", None)
+    restore_entropy(
+        (_seed_from_call, _seed_global_from_call, _fresh_bits, before[3] and _seed_torch)
+    )
     return before
 
 
-def restore_entropy(before: tuple[Any, Any]) -> None:
-    random.Random.seed, np.random.bit_generator.randbits = before  # type: ignore[method-assign,attr-defined]
+def restore_entropy(before: tuple[Any, ...]) -> None:
+    _RANDOM.Random.seed, _RANDOM.seed, _NUMPY.randbits, seed_torch = before
+    if seed_torch:
+        torch: Any = sys.modules["torch"]
+        torch.seed = torch.random.seed = seed_torch
 
 
 @contextlib.contextmanager
@@ -86,6 +96,16 @@ def has_made_generator() -> bool:
 
 def _seed_from_call(self: random.Random, a: Any = None, version: int = 2) -> None:
     _seed_random(self, _fresh_bits() if a is None else a, version)
+
+
+def _seed_global_from_call(a: Any = None, version: int = 2) -> None:
+    _seed_from_call(_RANDOM.random.__self__, a, version)
+
+
+def _seed_torch() -> int:
+    return int(
+        sys.modules["torch"].default_generator.manual_seed(_fresh_bits() >> 64).initial_seed()
+    )
 
 
 def _fresh_bits(_: int = 128) -> int:

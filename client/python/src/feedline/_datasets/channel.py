@@ -6,6 +6,7 @@ import pickle
 import socket
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 
 from feedline._datasets.segments import MIN_BYTES, Borrower, Lender, Loan
@@ -94,6 +95,9 @@ class TrainerEnd:
 
 class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
+        # The trainer's copy is its own to change.
+        if type(value) is np.ndarray and not value.flags.writeable:
+            return value.copy("K").__reduce_ex__(5)
         if not isinstance(value, torch.Tensor) or not _is_plain(value):
             return NotImplemented
         tensor = torch.Tensor.as_subclass(value, torch.Tensor)

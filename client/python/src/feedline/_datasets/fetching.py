@@ -11,7 +11,8 @@ from feedline._datasets.arguments import Setup
 from feedline._datasets.arrow_rows import ArrowRows
 from feedline._datasets.borrowing import READER_NAMES, Borrower
 from feedline._datasets.collating import quick_collate
-from feedline._datasets.spare_examples import spare_for
+from feedline._datasets.own_generators import OwnGenerators
+from feedline._datasets.spare_examples import UncopyableError, spare_for
 
 # So many of the first examples are watched one by one, to learn which generators they use.
 _PROBES = 8
@@ -45,13 +46,11 @@ class Fetcher:
         # Whether this batch's examples go to the stacker. None until the first one tells.
         self._moves: bool | None = None
         self._globals = Borrower()
-        # Generators that the dataset and the collate_fn hold, and their states before this batch.
-        self._own: dict[str, Any] = {}
-        self._own_states: generator_states.States = {}
+        self._own = OwnGenerators(setup.dataset, None if self._pure_collate else self._collate)
         # Whether examples have made generators with no seed.
         self._makes_generators = False
         self._probes = _PROBES
-        self._find_generators()
+        self._find_globals()
         # For each kind of first call that is over: whether it was the collate_fn's.
         self._called: set[bool] = set()
 
@@ -68,20 +67,21 @@ class Fetcher:
 
     def _borrowing(self, work: Callable[[Any, int], Any], argument: Any, seed: int) -> Any:
         self._globals.borrow()
-        if self._own:
-            self._own_states = generator_states.save(self._own)
+        self._own.borrow()
         entropy = seeding.replace_entropy()
         try:
             return work(argument, seed)
         finally:
             seeding.restore_entropy(entropy)
             self._globals.give_back()
-            if self._own:
-                generator_states.restore(self._own, self._own_states)
+            self._own.give_back()
 
     def _batch(self, indices: list[Any], seed: int) -> Any:
-        self._moves = None if self._stacker else False
-        return self._collated(self._examples(indices, seed), generator_states.scrambled(seed))
+        while True:
+            self._moves = None if self._stacker else False
+            batch = self._collated(self._examples(indices, seed), generator_states.scrambled(seed))
+            if not self._own.has_grown():
+                return batch
 
     def _collated(self, examples: list[Any], seed: int) -> Any:
         if self._moves:
@@ -129,7 +129,7 @@ class Fetcher:
             self._note_uses()
 
     def _each(self, indices: list[Any], seed: int, first: int) -> list[Any]:
-        dataset, used, own = self._dataset, self._globals.used, self._own
+        dataset, used, own = self._dataset, self._globals.used, self._own.by_path
         if self._moves is False and not (used or own or self._makes_generators):
             seeding.begin_call(seed)
             return [dataset[index] for index in indices[first:]]
@@ -139,7 +139,7 @@ class Fetcher:
             for generator in used:
                 generator.seed(own_seed)
             if own:
-                seeding.seed_generators(own)
+                self._own.seed()
             if self._moves is False:
                 examples.append(dataset[index])
             else:
@@ -151,15 +151,18 @@ class Fetcher:
         if (is_collate := function is self._collate) not in self._called:
             self._called.add(is_collate)
             owner = self._collate if is_collate else self._dataset
-            spare = spare_for(owner, argument) if is_collate else argument
+            try:
+                spare = spare_for(owner, argument) if is_collate else argument
+            except UncopyableError:
+                return self._call(function, argument, seed)
             result, is_final = self._first_call(function, argument, seed)
             # Merely looking at a generator leaves no trace.
-            if is_final and not (self._own and random_generators.find([owner]).generators):
+            if is_final and not (self._own.by_path and random_generators.find([owner]).generators):
                 return result
             argument = spare
         seeding.begin_call(seed)
         self._globals.seed_all(seed)
-        seeding.seed_generators(self._own)
+        self._own.seed()
         return function(argument)
 
     def _first_call(
@@ -167,16 +170,12 @@ class Fetcher:
     ) -> tuple[Any, bool]:
         """It may make a generator, or build a table from one that has a fixed seed. So it runs with
         those as they were. Also returns whether it has left them all alone."""
-        own = dict(self._own)
-        generator_states.restore(own, self._own_states)
+        self._own.give_back()
         seeding.begin_call(seed)
         self._globals.seed_all(seed)
         result = function(argument)
-        has_more_globals = self._find_generators()
-        states = generator_states.save(self._own)
-        is_untouched = own == self._own and states == self._own_states
-        self._own_states = states | self._own_states
-        return result, is_untouched and not has_more_globals
+        has_more = self._own.search() | self._find_globals()
+        return result, not (has_more or self._own.has_moved())
 
     def _note_uses(self) -> bool:
         is_surprised = self._globals.note_uses()
@@ -184,16 +183,12 @@ class Fetcher:
             self._makes_generators = is_surprised = True
         return is_surprised
 
-    def _find_generators(self) -> bool:
-        """Returns whether there are more global ones than before."""
-        found = random_generators.find(
-            (self._dataset, None if self._pure_collate else self._collate)
-        )
-        self._own |= found.generators
-        has_more_globals = self._globals.find_more()
-        if not READER_NAMES.isdisjoint(found.names):
+    def _find_globals(self) -> bool:
+        """Returns whether there are more than before."""
+        has_more = self._globals.find_more()
+        if not READER_NAMES.isdisjoint(self._own.names):
             self._globals.use_all()
-        return has_more_globals
+        return has_more
 
 
 def _takes_batches(dataset: Any) -> bool:

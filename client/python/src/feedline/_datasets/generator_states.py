@@ -104,7 +104,7 @@ class PrivateGlobals:
 def state_of(generator: Any) -> Any:
     if isinstance(generator, random.Random):
         return generator.getstate()
-    if isinstance(generator, np.random.BitGenerator):
+    if isinstance(generator, np.random.BitGenerator | np.random.SeedSequence):
         return _without_arrays(generator.state)
     if not isinstance(generator, np.random.RandomState):
         return generator.get_state().numpy().tobytes()
@@ -123,6 +123,8 @@ def state_of(generator: Any) -> Any:
 def set_state(generator: Any, state: Any) -> None:
     if isinstance(generator, random.Random):
         generator.setstate(state)
+    elif isinstance(generator, np.random.SeedSequence):
+        generator.__init__(**state)  # type: ignore[misc]
     elif isinstance(generator, np.random.BitGenerator):
         generator.state = state
     elif not isinstance(generator, np.random.RandomState):

@@ -16,6 +16,7 @@ from feedline._datasets.arguments import Arguments
 from feedline._datasets.epoch_follower import epoch_of
 from feedline._datasets.generator_states import PrivateGlobals
 from feedline._datasets.in_trainer import call_in_fork
+from feedline._datasets.sampler_effects import refusing_changes
 from feedline._datasets.threads import TrainerThread
 from feedline._datasets.variation import Variation
 from feedline.v1.python_cursor_pb2 import PythonCursor
@@ -180,6 +181,9 @@ class Order:
         with self._seeded(seed, private):
             # A batch sampler may fill one list again and again.
             items = map(list, self.sampler) if self.has_batches else iter(self.sampler)
+        # With workers, PyTorch's loader would not show the changes either.
+        if not self._arguments.num_workers:
+            items = refusing_changes(self._arguments.dataset, self._nested(), items)
         for chunk_seed in itertools.count(seed + 1):
             with self._seeded(chunk_seed, private):
                 chunk = list(itertools.islice(items, size))

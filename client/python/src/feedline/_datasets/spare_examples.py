@@ -3,25 +3,60 @@
 import collections
 import contextlib
 import copy
+from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import torch
 
 from feedline._base import random_generators
 
+# Where no second call can be foreseen, arrays are copied only until they take so much memory.
+_MAX_UNFORESEEN_BYTES = 4 << 20
+_MAX_DEPTH = 16
+
+
+class UncopyableError(Exception):
+    """An example is an iterator, which the first call would use up."""
+
 
 def spare_for(collate: Any, examples: Any) -> Any:
-    """Arrays take much memory, so they are copied only if a second call can be foreseen."""
     found = random_generators.find([collate])
-    if found.generators or found.may_grow:
-        with contextlib.suppress(Exception), _CloningTensors():
-            return copy.deepcopy(examples)
-    return list(map(_shallow, examples)) if type(examples) is list else _shallow(examples)
+    return _Copier(bool(found.generators or found.may_grow)).copy(examples, 0)
 
 
-def _shallow(example: Any) -> Any:
-    is_container = isinstance(example, dict | list | collections.UserDict)
-    return copy.copy(example) if is_container else example
+class _Copier:
+    def __init__(self, is_foreseen: bool) -> None:
+        self._is_foreseen = is_foreseen
+        self._bytes = 0
+
+    def copy(self, value: Any, depth: int) -> Any:
+        if isinstance(value, Iterator):
+            raise UncopyableError
+        if depth > _MAX_DEPTH or isinstance(value, str | bytes | int | float):
+            return value
+        if type(value) in (list, tuple) and set(map(type, value)) <= {int, float, str}:
+            return value[:]
+        if type(value) in (list, tuple):
+            return type(value)([self.copy(part, depth + 1) for part in value])
+        if isinstance(value, dict | collections.UserDict):
+            parts = {key: self.copy(part, depth + 1) for key, part in value.items()}
+            with contextlib.suppress(Exception):  # It may be read-only.
+                (same_kind := copy.copy(value)).update(parts)
+                return same_kind
+        if self._is_foreseen or self._has_room_for(value):
+            # What can't be copied, such as an open file, is shared.
+            with contextlib.suppress(Exception), _CloningTensors():
+                return copy.deepcopy(value)
+        return value
+
+    def _has_room_for(self, value: Any) -> bool:
+        if not isinstance(value, np.ndarray | torch.Tensor):
+            return False
+        self._bytes += value.itemsize * (
+            value.size if isinstance(value, np.ndarray) else value.numel()
+        )
+        return self._bytes <= _MAX_UNFORESEEN_BYTES
 
 
 class _CloningTensors(torch.overrides.TorchFunctionMode):  # type: ignore[misc]

@@ -86,22 +86,29 @@ def dealt(batches: Iterator[list[Any]], position: int, rank: int, ranks: int) ->
     while waiting:
         if len(waiting) < ranks:
             _split(waiting, ranks)
-        elif len(waiting) < 2 * ranks and 0 < sum(map(len, waiting[ranks:])) < ranks:
+        elif len(waiting) < 2 * ranks and 0 < _places(waiting[ranks:]) < ranks:
             _split(waiting, 2 * ranks)
         step, waiting = waiting[:ranks], waiting[ranks:]
         waiting += itertools.islice(batches, 2 * ranks - len(waiting))
-        own, end = rank % len(step), position + sum(map(len, step))
-        first = position + sum(map(len, step[:own]))
+        own, end = rank % len(step), position + _places(step)
+        first = position + _places(step[:own])
         yield Step(step[own], first, end, not waiting, len(step) < ranks)
         position = end
 
 
 def after(batches: Iterator[list[Any]], position: int) -> Iterator[list[Any]]:
-    """The batches without their first `position` indices."""
+    """The batches without their first `position` places."""
     for batch in batches:
-        if rest := batch[position:]:
-            yield rest
-        position = max(position - len(batch), 0)
+        if position < (size := _places([batch])):
+            yield batch[position:]
+            break
+        position -= size
+    yield from batches
+
+
+def _places(batches: list[list[Any]]) -> int:
+    """One for each index. An empty batch, as Poisson sampling may give, takes one too."""
+    return sum(map(len, batches)) + batches.count([])
 
 
 def _split(batches: list[list[Any]], count: int) -> None:

@@ -98,6 +98,8 @@ def _state_of(generator: Any) -> object:
         return generator.getstate()
     if isinstance(generator, np.random.BitGenerator):
         return pickle.dumps(generator.state), _children_of(generator)
+    if isinstance(generator, np.random.SeedSequence):
+        return generator.n_children_spawned
     if isinstance(generator, np.random.RandomState):
         return pickle.dumps(generator.get_state(legacy=False))
     return bytes(generator.get_state().tolist())
