@@ -7,6 +7,7 @@ import itertools
 import os
 import pickle
 import random
+import types
 
 import datasets
 import huggingface_hub
@@ -438,22 +439,66 @@ def test_a_batch_samplers_empty_batches_count():
     assert (len(loader), list(loader)) == (3, [[1], [], [2]])
 
 
-class Sizing(usual.Sampler):
-    def __init__(self, dataset, sizes):
-        self.dataset, self.sizes = dataset, sizes
+class Scaled(Made):
+    def __init__(self):
+        self.size, self.scale, self.latest = 3, 1, None
+        self.transform, self.options = types.SimpleNamespace(scale=1), {"scale": 1}
 
-    def __iter__(self):
-        for index, size in enumerate(self.sizes):
-            self.dataset.shape = size
-            yield index
-        self.dataset.shape = None
+    def set_factor(self, factor):
+        self.scale = factor
+
+    def __getitem__(self, index):
+        self.latest = index
+        return index * self.scale
+
+
+def steering_samplers(dataset):
+    class Before:
+        def __iter__(self):
+            dataset.scale = 10
+            yield from (index for index in range(3) if dataset[index] >= 0)
+
+    class Attribute:
+        def __iter__(self):
+            for index in range(3):
+                dataset.transform.scale = index
+                yield index
+
+    class Key:
+        def __iter__(self):
+            for index in range(3):
+                dataset.options["scale"] = index
+                yield index
+
+    class After:
+        def __iter__(self):
+            yield from range(3)
+            dataset.set_factor(7)
+
+    return Before(), Attribute(), Key(), After()
 
 
 def test_a_sampler_that_steers_the_dataset_as_it_goes_is_refused():
-    dataset = Made(3)
-    assert values(DataLoader(dataset, 3, sampler=Sizing(dataset, [(8, 8)] * 3))) == [[0, 1, 2]]
-    with raises("FAILED_PRECONDITION", "`shape`"):
-        list(DataLoader(dataset, sampler=Sizing(dataset, [(8, 8), (8, 8), (9, 9)])))
+    part = usual.Subset(dataset := Scaled(), range(3))
+    allowed, *refused = steering_samplers(dataset)
+    assert values(DataLoader(part, 3, sampler=allowed)) == [[0, 10, 20]]
+    for sampler in refused:
+        with raises("FAILED_PRECONDITION", "`scale`"):
+            values(DataLoader(part, sampler=sampler), 3)
+
+
+def test_the_trainer_may_steer_the_dataset_beside_an_endless_sampler():
+    class Endless:
+        def set_scale(self, scale):
+            self.scale = scale
+
+        def __iter__(self):
+            return itertools.repeat(1)
+
+    batches = iter(DataLoader(dataset := Scaled(), 3000, sampler=Endless()))
+    for scale in range(5):
+        dataset.scale = scale
+        assert set(next(batches).tolist()) == {scale}
 
 
 def test_a_distributed_sampler_gives_its_shuffle_seed_and_epoch():

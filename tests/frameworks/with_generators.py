@@ -168,6 +168,15 @@ def test_a_collate_fn_changes_each_example_once():
         assert list(DataLoader(dataset, 2, collate_fn=collate)) == expected
 
 
+def test_a_collate_fn_that_draws_knows_its_markers():
+    own, skip = random.Random(), object()
+
+    def collate(examples):
+        return [example for example in examples if example is not skip or own.random() > 1]
+
+    assert list(DataLoader([1, skip, 2], 3, collate_fn=collate)) == [[1, 2]]
+
+
 def test_examples_may_be_iterators():
     own = random.Random()
     loader = DataLoader(
@@ -214,7 +223,15 @@ def reseeded(seed, draw):
     return Made(24, lambda _: (seed(), draw())[1])
 
 
+def joined():
+    shared = random.Random(0)
+    parts = [drawing_from(x, lambda t, _: t) for x in (shared, random.Random(0), shared)]
+    inner = usual.ConcatDataset([parts[1], usual.Subset(parts[2], [3, 4])])
+    return usual.Subset(usual.ConcatDataset([parts[0], inner]), [*range(12, 34), 49, -1])
+
+
 HOLDINGS = {
+    "in joined datasets": joined,
     "behind a table": Crowded,
     "made late": Late,
     "in a cache": cached,
@@ -252,3 +269,20 @@ def test_the_owner_spawns_the_children_that_it_would_have():
     own = np.random.default_rng(0)
     values(DataLoader(drawing_from(own, lambda t, _: t.spawn(1)[0]), 4))
     assert own.spawn(1)[0].random() == np.random.default_rng(0).spawn(1)[0].random()
+
+
+def test_an_example_seeds_only_its_own_part_of_a_concat_dataset():
+    seeded = []
+
+    class Noting(random.Random):
+        def seed(self, *arguments):
+            seeded.append(self)
+            super().seed(*arguments)
+
+    owns = [Noting(0) for _ in range(3)]
+    loader = DataLoader(usual.ConcatDataset(drawing_from(x, lambda t, _: t) for x in owns), 12)
+    next(batches := iter(loader))
+    seeded.clear()
+    next(batches)
+    assert seeded == [owns[0]] * 12
+    assert owns[0].random() == owns[1].random() == random.Random(0).random()

@@ -32,6 +32,8 @@ class ReachableGenerators:
     # The globals and attributes that the user's code names.
     names: set[str] = dataclasses.field(default_factory=set)
     objects_visited: int = 0
+    # What it can reach, by id.
+    objects: dict[int, Any] = dataclasses.field(default_factory=dict)
     # The nearest objects in which the code could store a further generator.
     holders: list[Any] = dataclasses.field(default_factory=list)
 
@@ -81,6 +83,7 @@ class _Search:
             self._parts.may_grow,
             self._parts.names,
             len(self._seen) + self._plain_rows,
+            self._seen,
             holders,
         )
 

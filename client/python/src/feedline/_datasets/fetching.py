@@ -67,7 +67,6 @@ class Fetcher:
 
     def _borrowing(self, work: Callable[[Any, int], Any], argument: Any, seed: int) -> Any:
         self._globals.borrow()
-        self._own.borrow()
         entropy = seeding.replace_entropy()
         try:
             return work(argument, seed)
@@ -139,7 +138,7 @@ class Fetcher:
             for generator in used:
                 generator.seed(own_seed)
             if own:
-                self._own.seed()
+                self._own.seed_example(index)
             if self._moves is False:
                 examples.append(dataset[index])
             else:
@@ -170,7 +169,7 @@ class Fetcher:
     ) -> tuple[Any, bool]:
         """It may make a generator, or build a table from one that has a fixed seed. So it runs with
         those as they were. Also returns whether it has left them all alone."""
-        self._own.give_back()
+        self._own.watch()
         seeding.begin_call(seed)
         self._globals.seed_all(seed)
         result = function(argument)

@@ -11,12 +11,18 @@ from torch.utils.data import BatchSampler, DistributedSampler, RandomSampler, Se
 
 from feedline._base import random_generators, seeding
 from feedline._base.error import Error
-from feedline._datasets import fingerprints, generator_states, plain_pickles, steps, undoing
+from feedline._datasets import (
+    fingerprints,
+    generator_states,
+    plain_pickles,
+    sampler_effects,
+    steps,
+    undoing,
+)
 from feedline._datasets.arguments import Arguments
 from feedline._datasets.epoch_follower import epoch_of
 from feedline._datasets.generator_states import PrivateGlobals
 from feedline._datasets.in_trainer import call_in_fork
-from feedline._datasets.sampler_effects import refusing_changes
 from feedline._datasets.threads import TrainerThread
 from feedline._datasets.variation import Variation
 from feedline.v1.python_cursor_pb2 import PythonCursor
@@ -181,12 +187,12 @@ class Order:
         with self._seeded(seed, private):
             # A batch sampler may fill one list again and again.
             items = map(list, self.sampler) if self.has_batches else iter(self.sampler)
-        # With workers, PyTorch's loader would not show the changes either.
-        if not self._arguments.num_workers:
-            items = refusing_changes(self._arguments.dataset, self._nested(), items)
+        # With workers, PyTorch's loader would not show a sampler's changes to it either.
+        dataset = None if self._arguments.num_workers else self._arguments.dataset
+        settable = sampler_effects.settable(dataset, self._nested())
         for chunk_seed in itertools.count(seed + 1):
             with self._seeded(chunk_seed, private):
-                chunk = list(itertools.islice(items, size))
+                chunk = sampler_effects.drawn(itertools.islice(items, size), settable)
             if not chunk:
                 return
             yield chunk

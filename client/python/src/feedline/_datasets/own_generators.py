@@ -1,39 +1,57 @@
 """The random generators that a dataset and its collate_fn hold."""
 
+import bisect
 import gc
 from typing import Any
 
 import numpy as np
+from torch.utils.data import ConcatDataset, Subset
 
 from feedline._base import object_parts, random_generators, seeding
 from feedline._datasets import generator_states
 
 
 class OwnGenerators:
-    """Use it between `borrow` and `give_back`."""
+    """Call `give_back` after each batch. The first owner is the dataset."""
 
     def __init__(self, *owners: Any) -> None:
         self._owners = owners
         self._plain = object_parts.plain_kinds() | {np.ndarray}
         self.by_path: dict[str, Any] = {}
-        # What they were before this batch.
+        # What those that have been seeded were before this batch.
         self._outer: generator_states.States = {}
+        # By the id of a part of a ConcatDataset.
+        self._of_parts: dict[int, dict[str, Any]] = {}
+        self._is_joined = _is_joined(owners[0])
         self.search()
-
-    def borrow(self) -> None:
-        if self.by_path:
-            self._outer = generator_states.save(self.by_path)
+        self._outer = {}
 
     def give_back(self) -> None:
-        if self.by_path:
-            generator_states.restore(self.by_path, self._outer)
+        if self._outer:
+            outer, self._outer = self._outer, {}
+            generator_states.restore({path: self.by_path[path] for path in outer}, outer)
 
     def seed(self) -> None:
         """Comes after `seeding.begin_call`."""
-        seeding.seed_generators(self.by_path)
+        self._seed(self.by_path)
+
+    def seed_example(self, index: Any) -> None:
+        """Likewise. Of a ConcatDataset's many transforms, only one part's can be used."""
+        if not self._is_joined:
+            return self._seed(self.by_path)
+        part = _part_at(self._owners[0], index)
+        if id(part) not in self._of_parts:
+            reachable = {*map(id, random_generators.find([part]).generators.values())}
+            self._of_parts[id(part)] = {p: x for p, x in self.by_path.items() if id(x) in reachable}
+        return self._seed(self._of_parts[id(part)])
+
+    def watch(self) -> None:
+        """Makes them as they were before this batch, for a call that is not seeded."""
+        self.give_back()
+        self._outer = generator_states.save(self.by_path)
 
     def has_moved(self) -> bool:
-        """Since `borrow` or `give_back`."""
+        """Since `watch`."""
         return generator_states.save(self.by_path) != self._outer
 
     def search(self) -> bool:
@@ -48,6 +66,12 @@ class OwnGenerators:
         found = self._find(with_tables=False)
         return self._add({path: x for path, x in found.items() if path not in self.by_path})
 
+    def _seed(self, generators: dict[str, Any]) -> None:
+        for path, generator in generators.items():
+            if path not in self._outer:
+                self._outer[path] = generator_states.state_of(generator)
+        seeding.seed_generators(generators)
+
     def _find(self, with_tables: bool) -> dict[str, Any]:
         found = random_generators.find(self._owners, with_tables)
         self.names, self._holders = found.names, found.holders
@@ -57,9 +81,31 @@ class OwnGenerators:
     def _add(self, generators: dict[str, Any]) -> bool:
         self.by_path |= generators
         self._outer |= generator_states.save(generators)
+        if generators:
+            self._of_parts.clear()
         return bool(generators)
 
     def _held_kinds(self) -> list[type]:
         """Takes a microsecond where a search takes a hundred."""
         plain = self._plain
         return [x for x in map(type, gc.get_referents(*self._holders)) if x not in plain]
+
+
+def _is_joined(dataset: Any) -> bool:
+    return type(dataset) is ConcatDataset or (
+        type(dataset) is Subset and _is_joined(dataset.dataset)
+    )
+
+
+def _part_at(dataset: Any, index: Any) -> Any:
+    """The innermost dataset that has this example. With an index that is amiss, an outer one."""
+    if not _is_joined(dataset) or not isinstance(index, int | np.integer):
+        return dataset
+    if not 0 <= index < len(dataset):
+        return dataset
+    if type(dataset) is Subset:
+        return _part_at(dataset.dataset, dataset.indices[index])
+    number = bisect.bisect(dataset.cumulative_sizes, index)
+    return _part_at(
+        dataset.datasets[number], index - (number and dataset.cumulative_sizes[number - 1])
+    )

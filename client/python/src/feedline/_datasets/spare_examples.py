@@ -21,13 +21,14 @@ class UncopyableError(Exception):
 
 
 def spare_for(collate: Any, examples: Any) -> Any:
-    found = random_generators.find([collate])
-    return _Copier(bool(found.generators or found.may_grow)).copy(examples, 0)
+    return _Copier(random_generators.find([collate])).copy(examples, 0)
 
 
 class _Copier:
-    def __init__(self, is_foreseen: bool) -> None:
-        self._is_foreseen = is_foreseen
+    def __init__(self, found: random_generators.ReachableGenerators) -> None:
+        self._is_foreseen = bool(found.generators or found.may_grow)
+        # What the collate_fn knows is shared, since it may tell a marker by its identity.
+        self._copies = dict(found.objects)
         self._bytes = 0
 
     def copy(self, value: Any, depth: int) -> Any:
@@ -47,7 +48,7 @@ class _Copier:
         if self._is_foreseen or self._has_room_for(value):
             # What can't be copied, such as an open file, is shared.
             with contextlib.suppress(Exception), _CloningTensors():
-                return copy.deepcopy(value)
+                return copy.deepcopy(value, self._copies)
         return value
 
     def _has_room_for(self, value: Any) -> bool:
