@@ -223,6 +223,39 @@ def reseeded(seed, draw):
     return Made(24, lambda _: (seed(), draw())[1])
 
 
+class Sharded(Made):
+    """Keeps the latest shards open."""
+
+    def __init__(self, kept):
+        self.size, self.kept, self.open = 24, kept, {}
+
+    def __getitem__(self, index):
+        if (number := index * 7 % 3) not in self.open:
+            self.open[number] = Box(random.Random(number))
+            if len(self.open) > self.kept:
+                del self.open[next(iter(self.open))]
+        return self.open[number].x.random()
+
+
+class Rebuilding(Made):
+    def __init__(self):
+        self.size, self.scale = 24, None
+
+    def __getitem__(self, index):
+        if self.scale != index // 3:
+            self.scale, self.transform = index // 3, Box(np.random.default_rng(0))
+        return self.transform.x.random()
+
+
+class Pointing(Made):
+    def __init__(self):
+        self.size, self.all = 24, [Box(random.Random(0)) for _ in range(3)]
+
+    def __getitem__(self, index):
+        self.current = self.all[index % 3]
+        return self.current.x.random()
+
+
 def joined():
     shared = random.Random(0)
     parts = [drawing_from(x, lambda t, _: t) for x in (shared, random.Random(0), shared)]
@@ -231,6 +264,10 @@ def joined():
 
 
 HOLDINGS = {
+    "in one open shard": lambda: Sharded(1),
+    "in two open shards": lambda: Sharded(2),
+    "rebuilt": Rebuilding,
+    "pointed to": Pointing,
     "in joined datasets": joined,
     "behind a table": Crowded,
     "made late": Late,
@@ -286,3 +323,16 @@ def test_an_example_seeds_only_its_own_part_of_a_concat_dataset():
     next(batches)
     assert seeded == [owns[0]] * 12
     assert owns[0].random() == owns[1].random() == random.Random(0).random()
+
+
+def test_a_generator_that_every_call_makes_anew_costs_only_one_more_read():
+    class Reseeding(Made):
+        def __getitem__(self, index):
+            self.make.append(index)
+            self.own = np.random.default_rng(index)
+            return self.own.random()
+
+    reads = []
+    drawn = flat(values(DataLoader(Reseeding(40, reads), 16)))
+    assert drawn == [np.random.default_rng(index).random() for index in range(40)]
+    assert reads == [0, *range(40)]

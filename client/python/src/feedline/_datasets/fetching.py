@@ -78,9 +78,13 @@ class Fetcher:
     def _batch(self, indices: list[Any], seed: int) -> Any:
         while True:
             self._moves = None if self._stacker else False
+            checks_each_example = self._own.are_replaced
             batch = self._collated(self._examples(indices, seed), generator_states.scrambled(seed))
-            if not self._own.has_grown():
+            if not self._own.have_changed():
                 return batch
+            if checks_each_example:
+                self._own.ignore_replacements()
+            self._probes = 0
 
     def _collated(self, examples: list[Any], seed: int) -> Any:
         if self._moves:
@@ -99,6 +103,9 @@ class Fetcher:
         self._count = len(indices)
         while self._probes and (number := len(examples)) < len(indices):
             example = self._call(self._probe, indices[number], seed + number)
+            if self._own.by_path and self._own.have_changed():
+                self._probes = 0
+                break
             examples.append(self._kept(example, number))
             self._probes -= 1
         while True:
@@ -134,16 +141,24 @@ class Fetcher:
             return [dataset[index] for index in indices[first:]]
         examples = []
         for own_seed, index in enumerate(indices[first:], seed + first):
-            seeding.begin_call(own_seed)
-            for generator in used:
-                generator.seed(own_seed)
-            if own:
-                self._own.seed_example(index)
-            if self._moves is False:
-                examples.append(dataset[index])
-            else:
-                examples.append(self._kept(dataset[index], own_seed - seed))
+            example = self._seeded(index, own_seed)
+            if self._own.are_replaced and self._own.have_changed():
+                example = self._seeded(index, own_seed)
+                if self._own.have_changed():
+                    self._own.ignore_replacements()
+            examples.append(
+                example if self._moves is False else self._kept(example, own_seed - seed)
+            )
+            del example  # A large one has been moved, and is not to be held beside the next.
         return examples
+
+    def _seeded(self, index: Any, seed: int) -> Any:
+        seeding.begin_call(seed)
+        for generator in self._globals.used:
+            generator.seed(seed)
+        if self._own.by_path:
+            self._own.seed_example(index)
+        return self._dataset[index]
 
     def _call(self, function: Callable[[Any], Any], argument: Any, seed: int) -> Any:
         """With all generators seeded."""
@@ -158,7 +173,10 @@ class Fetcher:
             # Merely looking at a generator leaves no trace.
             if is_final and not (self._own.by_path and random_generators.find([owner]).generators):
                 return result
-            argument = spare
+            result = self._call(function, spare, seed)
+            if self._own.have_changed():
+                self._own.ignore_replacements()
+            return result
         seeding.begin_call(seed)
         self._globals.seed_all(seed)
         self._own.seed()

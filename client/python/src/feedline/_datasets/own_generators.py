@@ -10,9 +10,15 @@ from torch.utils.data import ConcatDataset, Subset
 from feedline._base import object_parts, random_generators, seeding
 from feedline._datasets import generator_states
 
+_CONTAINERS = frozenset({tuple, list, dict})
+
 
 class OwnGenerators:
-    """Call `give_back` after each batch. The first owner is the dataset."""
+    """Call `give_back` after each batch. The first owner is the dataset.
+
+    Attributes:
+        are_replaced: Code has replaced one now and then, as when it opens another shard.
+    """
 
     def __init__(self, *owners: Any) -> None:
         self._owners = owners
@@ -23,6 +29,7 @@ class OwnGenerators:
         # By the id of a part of a ConcatDataset.
         self._of_parts: dict[int, dict[str, Any]] = {}
         self._is_joined = _is_joined(owners[0])
+        self.are_replaced, self._follows_replacements = False, True
         self.search()
         self._outer = {}
 
@@ -59,12 +66,22 @@ class OwnGenerators:
         found = self._find(with_tables=True)
         return self._add({path: x for path, x in found.items() if self.by_path.get(path) is not x})
 
-    def has_grown(self) -> bool:
-        """Whether code has stored a further one, such as a transform that it makes on first use."""
-        if self._held_kinds() == self._kinds:
+    def have_changed(self) -> bool:
+        """Whether code has stored another, such as in a transform that it makes on first use."""
+        if self._held() == self._held_before:
             return False
-        found = self._find(with_tables=False)
-        return self._add({path: x for path, x in found.items() if path not in self.by_path})
+        found, known = self._find(with_tables=False), self.by_path
+        new = {path: x for path, x in found.items() if known.get(path) is not x}
+        if not self._follows_replacements:
+            new = {path: x for path, x in new.items() if path not in known}
+        self.are_replaced |= not known.keys().isdisjoint(new)
+        if new:
+            self.give_back()
+        return self._add(new)
+
+    def ignore_replacements(self) -> None:
+        """For code that makes its generator anew in every call, which no seeding could reach."""
+        self.are_replaced = self._follows_replacements = False
 
     def _seed(self, generators: dict[str, Any]) -> None:
         for path, generator in generators.items():
@@ -75,20 +92,30 @@ class OwnGenerators:
     def _find(self, with_tables: bool) -> dict[str, Any]:
         found = random_generators.find(self._owners, with_tables)
         self.names, self._holders = found.names, found.holders
-        self._kinds = self._held_kinds()
+        self._has_any = bool(found.generators)
+        self._held_before = self._held()
+        # So that their ids are not reused.
+        self._kept = [x for x in gc.get_referents(*self._holders) if type(x) not in self._plain]
         return found.generators
 
     def _add(self, generators: dict[str, Any]) -> bool:
-        self.by_path |= generators
+        if not generators:
+            return False
+        # One that has moved to another path must not be seeded by its old one too.
+        moved = {*map(id, generators.values())}
+        self.by_path = {p: x for p, x in self.by_path.items() if id(x) not in moved} | generators
+        self._outer = {path: x for path, x in self._outer.items() if path in self.by_path}
         self._outer |= generator_states.save(generators)
-        if generators:
-            self._of_parts.clear()
-        return bool(generators)
+        self._of_parts.clear()
+        return True
 
-    def _held_kinds(self) -> list[type]:
-        """Takes a microsecond where a search takes a hundred."""
-        plain = self._plain
-        return [x for x in map(type, gc.get_referents(*self._holders)) if x not in plain]
+    def _held(self) -> list[object]:
+        """Changes when a search may find more. It takes a microsecond, and a search a hundred."""
+        plain, held = self._plain, gc.get_referents(*self._holders)
+        if not (self._has_any and self._follows_replacements):
+            return [kind for kind in map(type, held) if kind not in plain]
+        # Transforms keep the parameters of each call in new containers.
+        return [type(x) if type(x) in _CONTAINERS else id(x) for x in held if type(x) not in plain]
 
 
 def _is_joined(dataset: Any) -> bool:
