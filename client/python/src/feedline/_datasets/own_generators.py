@@ -10,8 +10,6 @@ from torch.utils.data import ConcatDataset, Subset
 from feedline._base import object_parts, random_generators, seeding
 from feedline._datasets import generator_states
 
-_CONTAINERS = frozenset({tuple, list, dict})
-
 
 class OwnGenerators:
     """Call `give_back` after each batch. The first owner is the dataset.
@@ -23,12 +21,16 @@ class OwnGenerators:
     def __init__(self, *owners: Any) -> None:
         self._owners = owners
         self._plain = object_parts.plain_kinds() | {np.ndarray}
+        # Kinds that are replaced often and bring no generator, such as a call's parameters.
+        self._harmless: set[type] = {tuple, list, dict}
         self.by_path: dict[str, Any] = {}
         # What those that have been seeded were before this batch.
         self._outer: generator_states.States = {}
         # By the id of a part of a ConcatDataset.
         self._of_parts: dict[int, dict[str, Any]] = {}
         self._is_joined = _is_joined(owners[0])
+        self._kept: list[Any] = []
+        self._held_before: list[object] = []
         self.are_replaced, self._follows_replacements = False, True
         self.search()
         self._outer = {}
@@ -70,6 +72,7 @@ class OwnGenerators:
         """Whether code has stored another, such as in a transform that it makes on first use."""
         if self._held() == self._held_before:
             return False
+        before = self._kept
         found, known = self._find(with_tables=False), self.by_path
         new = {path: x for path, x in found.items() if known.get(path) is not x}
         if not self._follows_replacements:
@@ -77,6 +80,10 @@ class OwnGenerators:
         self.are_replaced |= not known.keys().isdisjoint(new)
         if new:
             self.give_back()
+        else:
+            ids = {*map(id, before)}
+            self._harmless |= {type(x) for x in self._kept if id(x) not in ids}
+            self._held_before = self._held()
         return self._add(new)
 
     def ignore_replacements(self) -> None:
@@ -114,8 +121,8 @@ class OwnGenerators:
         plain, held = self._plain, gc.get_referents(*self._holders)
         if not (self._has_any and self._follows_replacements):
             return [kind for kind in map(type, held) if kind not in plain]
-        # Transforms keep the parameters of each call in new containers.
-        return [type(x) if type(x) in _CONTAINERS else id(x) for x in held if type(x) not in plain]
+        harmless = self._harmless
+        return [type(x) if type(x) in harmless else id(x) for x in held if type(x) not in plain]
 
 
 def _is_joined(dataset: Any) -> bool:
