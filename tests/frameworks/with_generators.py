@@ -156,12 +156,12 @@ class Unforeseen:
         self.own = self.own or self.make(0)
         for example in examples:
             example["ids"].append(9)
-            example["x"] *= 2
-        return [(example["ids"], example["x"].item()) for example in examples]
+            example["box"].x *= 2
+        return [(example["ids"], example["box"].x.item()) for example in examples]
 
 
 def test_a_collate_fn_changes_each_example_once():
-    dataset = Made(4, lambda i: {"ids": [i], "x": torch.ones(1), "lock": threading.Lock()})
+    dataset = Made(4, lambda i: {"ids": [i], "box": Box(torch.ones(1)), "lock": threading.Lock()})
     expected = [[([i, 9], 2.0), ([i + 1, 9], 2.0)] for i in (0, 2)]
     collate = Unforeseen()
     for _ in "unforeseen", "foreseen":

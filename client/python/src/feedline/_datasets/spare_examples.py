@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import copy
+import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
@@ -45,6 +46,10 @@ class _Copier:
             with contextlib.suppress(Exception):  # It may be read-only.
                 (same_kind := copy.copy(value)).update(parts)
                 return same_kind
+        is_record = dataclasses.is_dataclass(value) and hasattr(value, "__dict__")
+        if is_record and not isinstance(value, type) and id(value) not in self._copies:
+            vars(record := copy.copy(value)).update(self.copy(vars(value), depth))
+            return record
         if self._is_foreseen or self._has_room_for(value):
             # What can't be copied, such as an open file, is shared.
             with contextlib.suppress(Exception), _CloningTensors():
