@@ -72,8 +72,9 @@ class Fetcher:
             return work(argument, seed)
         finally:
             seeding.restore_entropy(entropy)
-            self._globals.give_back()
+            # In reverse order of seeding, since the GPU's generator may be among both.
             self._own.give_back()
+            self._globals.give_back()
 
     def _batch(self, indices: list[Any], seed: int) -> Any:
         while True:
