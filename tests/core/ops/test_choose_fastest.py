@@ -119,11 +119,9 @@ def test_losers_are_freed(start_daemon, data):
 
     with fl.connect(daemon.address) as client:
         for experiments, still_held in [(10**9, True), (20, False)]:
-            with client.stream(
-                fl.choose_fastest([loser, numbers(fast, "fast").repeat(2)], experiments)
-                .take(3000)
-                .repeat()
-            ) as stream:
+            # One endless pass, since read-ahead might stop in the experiments of a later one.
+            inputs = [loser.repeat(), numbers(fast, "fast").repeat()]
+            with client.stream(fl.choose_fastest(inputs, experiments)) as stream:
                 for _ in range(50):
                     next(stream)
                 eventually(lambda: holds_loser() == still_held)  # noqa: B023
