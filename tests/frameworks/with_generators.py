@@ -247,6 +247,16 @@ class Rebuilding(Made):
         return self.transform.x.random()
 
 
+class Swapping(Made):
+    def __init__(self):
+        self.size, self.scale = 24, None
+
+    def __getitem__(self, index):
+        if self.scale != index // 3:
+            self.scale, self.transforms = index // 3, [Box(np.random.default_rng(0))]
+        return self.transforms[0].x.random()
+
+
 class Pointing(Made):
     def __init__(self):
         self.size, self.all = 24, [Box(random.Random(0)) for _ in range(3)]
@@ -267,6 +277,7 @@ HOLDINGS = {
     "in one open shard": lambda: Sharded(1),
     "in two open shards": lambda: Sharded(2),
     "rebuilt": Rebuilding,
+    "in a list that is swapped": Swapping,
     "pointed to": Pointing,
     "in joined datasets": joined,
     "behind a table": Crowded,
@@ -289,8 +300,8 @@ HOLDINGS = {
 
 @pytest.mark.parametrize("name", HOLDINGS)
 def test_draws_are_exact_and_new_in_each_epoch(name):
-    def make(batch_size, workers=0):
-        return DataLoader(HOLDINGS[name](), batch_size, num_workers=workers, seed=1)
+    def make(batch_size, workers=0, **part):
+        return DataLoader(HOLDINGS[name](), batch_size, num_workers=workers, seed=1, **part)
 
     def epochs(loader):
         return flat(values(loader)) + flat(values(loader))
@@ -300,6 +311,8 @@ def test_draws_are_exact_and_new_in_each_epoch(name):
     assert epochs(make(5, workers=3)) == whole
     (resumed := make(4)).load_state_dict(saved(started(make(4), 4)))
     assert epochs(resumed) == whole[16:]
+    ranks = [values(make(2, rank=rank, world_size=3)) for rank in range(3)]
+    assert flat(flat(zip(*ranks, strict=True))) == whole[:24]
 
 
 def test_the_owner_spawns_the_children_that_it_would_have():

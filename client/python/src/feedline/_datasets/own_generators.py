@@ -21,8 +21,8 @@ class OwnGenerators:
     def __init__(self, *owners: Any) -> None:
         self._owners = owners
         self._plain = object_parts.plain_kinds() | {np.ndarray}
-        # Kinds that are replaced often and bring no generator, such as a call's parameters.
-        self._harmless: set[type] = {tuple, list, dict}
+        # Kinds that have been replaced and brought no generator, such as a call's parameters.
+        self._harmless: set[type] = set()
         self.by_path: dict[str, Any] = {}
         # What those that have been seeded were before this batch.
         self._outer: generator_states.States = {}
